@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(Ingot VERSION 0.1.0 DESCRIPTION "Turns ONNX models into tuned inference engines" LANGUAGES C CXX)
+
+option(INGOT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/Compiler.cmake)
+include(cmake/Parts.cmake)
+
+# Each folder is one part, and may use only the parts that its CMakeLists.txt names.
+foreach(folder base graph onnx passes precision engine runtime targets builder)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
+    add_subdirectory(src/${folder})
+  endif()
+endforeach()
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/tools/CMakeLists.txt)
+  add_subdirectory(tools)
+endif()
+
+if(INGOT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

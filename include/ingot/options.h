@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ingot/tensor.h"
+
+namespace ingot {
+
+enum class Precision { kFp32, kTf32, kFp16, kBf16, kInt8, kBest };
+
+/// The shapes that an input may take, and the one to tune for.
+struct ShapeRange {
+  Dims min, opt, max;
+};
+
+/// Ranges by input name.
+using Profile = std::map<std::string, ShapeRange>;
+
+/// Tensors by the model's names.
+using NamedTensors = std::map<std::string, Tensor>;
+
+/// Gives the sample with this index, or nothing past the last. It may be walked several times.
+using SampleSource = std::function<std::optional<NamedTensors>(std::size_t index)>;
+
+/// Told how far a stage of the build has come. Returning false cancels the build.
+using ProgressCallback = std::function<bool(const std::string& stage, std::size_t done, std::size_t total)>;
+
+struct BuildOptions {
+  /// auto, cuda, cuda:sm_87, cpu or reference.
+  std::string target = "auto";
+  Precision precision = Precision::kFp32;
+  std::vector<Profile> profiles;
+
+  /// Samples to calibrate and verify on. Without them, the check uses synthetic inputs.
+  SampleSource data;
+  /// The relative error allowed in each output. Unset, it follows from the precision.
+  std::optional<double> tolerance;
+
+  /// Budgets. Zero means what the machine has.
+  std::uint64_t host_memory_bytes = 0;
+  std::uint64_t device_memory_bytes = 0;
+  int threads = 0;
+
+  /// From 0, which trusts the ranking of tactics, to 5, which times the most of them.
+  int optimization_level = 3;
+  /// The newest family of GPU instructions to use: plain, tensor or hopper. Empty means all that the GPU has.
+  std::string gpu_tier;
+  /// Whether nodes that the target cannot run move to the next one.
+  bool fallback = true;
+
+  ProgressCallback progress;
+};
+
+}  // namespace ingot

@@ -1,0 +1,2 @@
+find_package(Threads REQUIRED)
+ingot_part(base USES Threads::Threads)

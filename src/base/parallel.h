@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace ingot {
+
+/// The cores that this process may use, by its affinity and its cgroup's quota.
+int available_threads();
+
+/// Calls `job(0)` to `job(count - 1)` on at most `threads` threads (0: all), for coarse work such as compiling.
+/// The first exception stops the rest and is thrown here.
+void run_jobs(std::size_t count, int threads, const std::function<void(std::size_t)>& job);
+
+}  // namespace ingot

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "base/datum.h"
+
+namespace ingot {
+
+/// How a floating-point tensor is held in memory: its value is the stored element times `scale`.
+/// Storing rounds to nearest, ties to even; an integer type saturates.
+struct Storage {
+  DType dtype = DType::kFloat32;
+  float scale = 1;
+
+  bool operator==(const Storage&) const = default;
+  static constexpr auto fields() {
+    return std::tuple{Field{"dtype", &Storage::dtype}, Field{"scale", &Storage::scale}};
+  }
+};
+
+/// The tensor, in its own type, as it reads back after being stored.
+Tensor round_through(const Tensor& tensor, const Storage& storage);
+
+/// The scale of each output channel (an index along `axis`) when constant weights are narrowed to `dtype`.
+/// For int8 it is the channel's largest magnitude over 127. For float16 it is 1, or one power of two for the whole
+/// tensor if the weights would overflow or drown in subnormals. It is never zero.
+std::vector<float> weight_scales(const Tensor& weights, int axis, DType dtype);
+
+}  // namespace ingot
