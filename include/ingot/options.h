@@ -24,6 +24,9 @@ using Profile = std::map<std::string, ShapeRange>;
 /// Tensors by the model's names.
 using NamedTensors = std::map<std::string, Tensor>;
 
+/// Whatever the user wants to keep in an engine. Values may hold any bytes.
+using Metadata = std::map<std::string, std::string>;
+
 /// Gives the sample with this index, or nothing past the last. It may be walked several times.
 using SampleSource = std::function<std::optional<NamedTensors>(std::size_t index)>;
 
@@ -31,7 +34,7 @@ using SampleSource = std::function<std::optional<NamedTensors>(std::size_t index
 using ProgressCallback = std::function<bool(const std::string& stage, std::size_t done, std::size_t total)>;
 
 struct BuildOptions {
-  /// auto, cuda, cuda:sm_87, cpu or reference.
+  /// auto, cuda, cuda:sm_87, cpu or reference. Several, joined by commas, give one engine with a plan for each.
   std::string target = "auto";
   Precision precision = Precision::kFp32;
   std::vector<Profile> profiles;
@@ -44,7 +47,16 @@ struct BuildOptions {
   /// Budgets. Zero means what the machine has.
   std::uint64_t host_memory_bytes = 0;
   std::uint64_t device_memory_bytes = 0;
+  /// The most scratch memory that one tactic may ask for. Unset, only the device's budget bounds it.
+  std::optional<std::uint64_t> workspace_bytes;
   int threads = 0;
+  /// Tuning stops after this long, and the ranking decides the rest. Zero means no limit.
+  double time_limit_seconds = 0;
+
+  /// Whether compiled kernels and timings are kept under $XDG_CACHE_HOME/ingot.
+  bool disk_cache = true;
+  /// A file of timings that is read, if it exists, and written back. The same file gives the same engine.
+  std::string timing_cache;
 
   /// From 0, which trusts the ranking of tactics, to 5, which times the most of them.
   int optimization_level = 3;
@@ -53,6 +65,7 @@ struct BuildOptions {
   /// Whether nodes that the target cannot run move to the next one.
   bool fallback = true;
 
+  Metadata metadata;
   ProgressCallback progress;
 };
 

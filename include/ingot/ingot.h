@@ -1,0 +1,17 @@
+#pragma once
+
+/// The whole C++ API. Everything in it reports failure by throwing `ingot::Error`.
+///
+///     ingot::BuildOptions options;
+///     options.precision = ingot::Precision::kFp16;
+///     ingot::build("model.onnx", options).save("model.engine");
+///
+///     ingot::Context context(ingot::Engine::load("model.engine"));
+///     ingot::NamedTensors outputs = context.run({{"input", image}});
+
+#include "ingot/build.h"
+#include "ingot/context.h"
+#include "ingot/device.h"
+#include "ingot/engine.h"
+#include "ingot/error.h"
+#include "ingot/log.h"

@@ -1,0 +1,5 @@
+foreach(device cpu cuda)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${device}/CMakeLists.txt)
+    add_subdirectory(${device})
+  endif()
+endforeach()

@@ -1,0 +1,5 @@
+foreach(target reference cpu cuda)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${target}/CMakeLists.txt)
+    add_subdirectory(${target})
+  endif()
+endforeach()
