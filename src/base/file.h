@@ -23,6 +23,10 @@ class MappedFile {
   std::string_view bytes_;
 };
 
+/// Gives back the resident pages of this memory if it lies in a MappedFile, and otherwise does nothing. The contents
+/// stay readable: they come from the file again.
+void release_mapped_pages(const void* data, std::size_t bytes);
+
 /// Writes beside `path` and renames on `commit`, so that a failure leaves the old file whole.
 class AtomicFileWriter {
  public:

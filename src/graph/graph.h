@@ -146,12 +146,17 @@ class Graph {
   std::vector<Requirement> requirements;
 
  private:
+  Value* add_value(TensorType type);
+  void link(Node* node, int operand, Value* value);
+  void unlink(Node* node, int operand);
+
   std::vector<std::unique_ptr<Value>> values_;
   std::list<Node> nodes_;
   Values inputs_;
   Values outputs_;
   std::vector<std::string> output_names_;
   int next_node_id_ = 0;
+  int next_symbol_ = 0;
 };
 
 /// Throws if order, uses or types are inconsistent.
