@@ -1,0 +1,66 @@
+# make         builds build/bin/ingot and build/bin/ingotexec
+# make demo    builds an engine for a small digit classifier, and runs it
+# make test    runs every test
+# make lint    runs the formatters' checks, the linters and the type checker
+# make format  rewrites the sources in the project's format
+# make dist    packs a bundle that runs on a GPU machine without development packages
+#
+# Each installs the packages that it lacks.
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+# These apply when BUILD is first made. Compiling each part as one unit makes a first build several times faster;
+# to work on the code, prefer `make CMAKE_FLAGS=`.
+CMAKE_FLAGS ?= -DINGOT_UNITY=ON
+
+VENV := .venv
+PYTHON := $(VENV)/bin/python
+PROGRAMS := ingot
+GPU_TESTS := $(patsubst tests/%/CMakeLists.txt,test_%,$(wildcard tests/cuda*/CMakeLists.txt tests/operators/CMakeLists.txt))
+SOURCES = git ls-files --cached --others --exclude-standard
+CPP_SOURCES = $(shell $(SOURCES) '*.c' '*.cpp' '*.h' '*.cuh')
+TYPED_PYTHON = $(shell $(SOURCES) '*.py' '*.pyi' ':!tests')
+
+.PHONY: all demo test lint format dist clean configure
+.NOTPARALLEL:
+
+all: configure
+	cmake --build $(BUILD) -j $(JOBS) --target $(PROGRAMS)
+
+demo: all $(VENV)/installed
+	$(PYTHON) examples/digits/demo.py $(BUILD)/bin/ingot
+
+test: configure $(VENV)/installed
+	cmake --build $(BUILD) -j $(JOBS)
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+	INGOT_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q
+
+lint: configure $(VENV)/installed
+	@scripts/install-packages lint
+	@echo clang-format && clang-format-14 --dry-run --Werror $(CPP_SOURCES)
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	@echo mypy && $(VENV)/bin/mypy $(TYPED_PYTHON)
+	$(PYTHON) scripts/tidy.py $(BUILD)
+
+format: $(VENV)/installed
+	@scripts/install-packages lint
+	@clang-format-14 -i $(CPP_SOURCES)
+	$(VENV)/bin/ruff format
+
+dist: configure
+	cmake --build $(BUILD) -j $(JOBS) --target $(PROGRAMS) $(GPU_TESTS)
+	scripts/make-bundle $(BUILD) dist $(PROGRAMS) $(GPU_TESTS)
+
+clean:
+	rm -rf $(BUILD) dist
+
+configure:
+	@scripts/install-packages build
+	@test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja $(CMAKE_FLAGS)
+
+$(VENV)/installed: scripts/requirements.txt
+	@scripts/install-packages python
+	python3 -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile -r $<
+	@touch $@

@@ -1,0 +1,93 @@
+"""Runs clang-tidy on everything that a build compiles.
+
+    python scripts/tidy.py BUILD_FOLDER [FOLDER ...]
+
+Nearly all of clang-tidy's time goes into library headers, so sources that share a folder and flags are read as one unit.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+OWN_FILES = f"^{re.escape(str(ROOT))}/(compat|examples|include|python|src|tests|tools)/"
+
+
+@dataclass
+class Unit:
+    sources: list[Path]
+    flags: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return str((self.sources[0].parent if len(self.sources) > 1 else self.sources[0]).relative_to(ROOT))
+
+
+def parsing_flags(command: str) -> tuple[str, ...]:
+    """The flags that change what the source means. The rest are g++'s own business."""
+    words = shlex.split(command)
+    kept = []
+    for previous, word in zip(["", *words], words, strict=False):
+        if word.startswith(("-D", "-I", "-std=", "-isystem", "-include")) or previous in ("-isystem", "-include"):
+            kept.append(word)
+    return tuple(kept)
+
+
+def sources_of(file: Path) -> list[Path]:
+    if file.parent.name == "Unity":
+        return [Path(path) for path in re.findall(r'#include "(.+)"', file.read_text())]
+    return [file]
+
+
+def list_units(build: Path) -> list[Unit]:
+    groups: dict[tuple[Path, tuple[str, ...]], list[Path]] = defaultdict(list)
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        for source in sources_of(Path(entry["file"])):
+            if re.match(OWN_FILES, str(source)):
+                text = source.read_text()
+                # Highway includes its source once for each instruction set, and a program has one main.
+                alone = "foreach_target.h" in text or "int main(" in text or source.suffix == ".c"
+                groups[source if alone else source.parent, parsing_flags(entry["command"])].append(source)
+    units = [Unit(sorted(set(sources)), flags) for (_, flags), sources in groups.items()]
+    return sorted(units, key=lambda unit: -sum(source.stat().st_size for source in unit.sources))
+
+
+def check(unit: Unit, scratch: Path) -> bool:
+    main = unit.sources[0]
+    if len(unit.sources) > 1:
+        main = scratch
+        main.write_text("".join(f'#include "{source}"\n' for source in unit.sources))
+    command = ["clang-tidy-14", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", f"--header-filter={OWN_FILES}"]
+    # One instruction set is enough to read Highway code, and g++ has already given its warnings.
+    command += [str(main), "--", *unit.flags, "-DHWY_COMPILE_ONLY_STATIC", "-w"]
+    began = time.monotonic()
+    result = subprocess.run(command, capture_output=True, text=True)
+    print(f"clang-tidy {unit.name}: {time.monotonic() - began:.0f} s", flush=True)
+    if result.returncode != 0:
+        print(result.stdout + result.stderr, flush=True)
+    return result.returncode == 0
+
+
+def main() -> int:
+    build = Path(sys.argv[1]).resolve()
+    folders = [Path(folder).resolve() for folder in sys.argv[2:]] or [ROOT]
+    units = [unit for unit in list_units(build) if any(unit.sources[0].is_relative_to(f) for f in folders)]
+    if not units:
+        sys.exit(f"error: {build} compiles nothing under {', '.join(map(str, folders))}")
+    scratch = build / "tidy"
+    scratch.mkdir(exist_ok=True)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = list(pool.map(check, units, (scratch / f"unit{index}.cpp" for index in range(len(units)))))
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
