@@ -8,6 +8,8 @@
 namespace ingot {
 
 /// Nodes that run as one kernel: an anchor, with the pointwise nodes that it computes as it loads and as it stores.
+/// The loads are the nodes that the anchor depends on, and the stores are all the others: in conv(x) + a * b, the
+/// product is a store too. No node serves both sides.
 struct Fusion {
   enum class Kind {
     kView,       ///< One Reshape, Transpose, Slice, Expand or Concat, which may need no kernel at all.

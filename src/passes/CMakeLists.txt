@@ -1,0 +1,1 @@
+ingot_part(passes USES ingot_graph)
