@@ -53,7 +53,7 @@ struct BuildOptions {
   /// Tuning stops after this long, and the ranking decides the rest. Zero means no limit.
   double time_limit_seconds = 0;
 
-  /// Whether compiled kernels and timings are kept under $XDG_CACHE_HOME/ingot.
+  /// Whether timings are shared with other builds, under $XDG_CACHE_HOME/ingot. Compiled kernels always are.
   bool disk_cache = true;
   /// A file of timings that is read, if it exists, and written back. The same file gives the same engine.
   std::string timing_cache;
