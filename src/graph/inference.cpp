@@ -80,7 +80,7 @@ void Inference::require_index(int index) const {
 
 Extent Inference::require_equal(const Extent& a, const Extent& b, std::string_view need) {
   const Verdict verdict = is_equal(a, b);
-  if (verdict == Verdict::kProven) return a;
+  if (verdict == Verdict::kProven) return a == b ? a : simpler_of(a, b);
   if (verdict == Verdict::kDisproven) require(false, formatted("{}, but {} is not {}", need, a, b));
   requirements_.push_back({a, b, true, state(need)});
   return simpler_of(a, b);

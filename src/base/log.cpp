@@ -1,0 +1,36 @@
+#include "base/log.h"
+
+#include <cstdio>
+#include <mutex>
+
+namespace ingot {
+namespace {
+
+struct LogState {
+  std::recursive_mutex mutex;  // A sink may itself call Ingot.
+  LogSink sink;
+};
+
+// Never destroyed: a sink that belongs to an interpreter must not be touched after the interpreter has gone.
+LogState& log_state() {
+  static auto* const state = new LogState;
+  return *state;
+}
+
+}  // namespace
+
+void set_log_sink(LogSink sink) {
+  const std::lock_guard lock(log_state().mutex);
+  log_state().sink.swap(sink);
+}
+
+void log_line(Severity severity, const std::string& line) {
+  const std::lock_guard lock(log_state().mutex);
+  if (log_state().sink) {
+    log_state().sink(severity, line);
+  } else if (severity <= Severity::kWarning) {
+    std::fprintf(stderr, "%s: %s\n", severity == Severity::kError ? "error" : "warning", line.c_str());
+  }
+}
+
+}  // namespace ingot
