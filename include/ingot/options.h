@@ -38,6 +38,9 @@ struct BuildOptions {
   std::string target = "auto";
   Precision precision = Precision::kFp32;
   std::vector<Profile> profiles;
+  /// Values for inputs that decide the graph's structure, such as the axes of a reduction. Only those that the model
+  /// cannot be built without are used, and the engine then accepts no other values for them.
+  NamedTensors input_values;
 
   /// Samples to calibrate and verify on. Without them, the check uses synthetic inputs.
   SampleSource data;
