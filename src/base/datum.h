@@ -56,7 +56,16 @@ struct Field {
 template <class Owner, class Member>
 Field(const char*, Member Owner::*) -> Field<Owner, Member>;
 
+/// A struct of the public API cannot list its own fields, so whoever stores it specialises this.
+template <class T>
+inline constexpr auto kFieldsOf = nullptr;
+template <class T>
+requires requires { T::fields(); }
+inline constexpr auto kFieldsOf<T> = T::fields();
+
 namespace detail {
+template <class T>
+inline constexpr bool kHasFields = !std::is_null_pointer_v<decltype(kFieldsOf<T>)>;
 template <class T>
 inline constexpr bool kIsOptional = false;
 template <class T>
@@ -79,12 +88,19 @@ Datum to_datum(const T& value) {
     items.reserve(value.size());
     for (const typename T::value_type& item : value) items.push_back(to_datum(item));
     return {std::move(items)};
-  } else if constexpr (requires { T::fields(); }) {
+  } else if constexpr (requires { typename T::mapped_type; }) {
+    Datum::List items;  // Keys and values by turns.
+    for (const auto& [key, item] : value) {
+      items.push_back(to_datum(key));
+      items.push_back(to_datum(item));
+    }
+    return {std::move(items)};
+  } else if constexpr (detail::kHasFields<T>) {
     Datum::Record record;
     const auto add = [&](const auto&... field) {
       ((record.names.emplace_back(field.name), record.values.push_back(to_datum(value.*field.member))), ...);
     };
-    std::apply(add, T::fields());
+    std::apply(add, kFieldsOf<T>);
     return {std::move(record)};
   } else {
     return {value};
@@ -107,13 +123,20 @@ T from_datum(const Datum& datum) {
     T items;
     for (const Datum& item : datum.as<Datum::List>()) items.push_back(from_datum<typename T::value_type>(item));
     return items;
-  } else if constexpr (requires { T::fields(); }) {
+  } else if constexpr (requires { typename T::mapped_type; }) {
+    T map;
+    const auto& items = datum.as<Datum::List>();
+    for (std::size_t i = 1; i < items.size(); i += 2) {
+      map.emplace(from_datum<typename T::key_type>(items[i - 1]), from_datum<typename T::mapped_type>(items[i]));
+    }
+    return map;
+  } else if constexpr (detail::kHasFields<T>) {
     T result{};
     const auto& record = datum.as<Datum::Record>();
     [[maybe_unused]] const auto read = [&]<class Member>(const Field<T, Member>& field) {
       if (const Datum* found = record.find(field.name)) result.*field.member = from_datum<Member>(*found);
     };
-    std::apply([&](const auto&... field) { (read(field), ...); }, T::fields());
+    std::apply([&](const auto&... field) { (read(field), ...); }, kFieldsOf<T>);
     return result;
   } else {
     return datum.as<T>();

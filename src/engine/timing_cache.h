@@ -16,8 +16,9 @@ namespace ingot {
 using Timings = std::map<std::string, std::vector<TacticRecord>>;
 
 /// Throws kInvalidEngine on anything but a whole timing cache. No bytes at all are an empty one.
-Timings parse_timings(std::string_view bytes);
+Timings parse_timings(std::string_view bytes, const std::string& subject);
 std::string serialize_timings(const Timings& timings);
+void save_timings(const Timings& timings, const std::string& path);
 
 /// What a tuner has measured before: in `BuildOptions::timing_cache` first, then in the disk cache that all builds
 /// share. Any thread may use it, and trouble with either store is a warning.

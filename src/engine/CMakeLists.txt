@@ -1,0 +1,1 @@
+ingot_part(engine USES ingot_graph)
