@@ -36,7 +36,7 @@ decltype(auto) printable(const T& value) {
   if constexpr (std::is_arithmetic_v<T> || std::is_convertible_v<const T&, std::string_view>) {
     return value;
   } else if constexpr (kIsVector<T>) {
-    return "[" + join(value) + "]";
+    return join(value).insert(0, 1, '[') + "]";
   } else {
     return to_string(value);
   }

@@ -1,2 +1,3 @@
 ingot_part(graph RECURSE USES ingot_base)
-set_source_files_properties(loops.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(loops.cpp product.cpp storage.cpp ops/pointwise_math.cpp
+                            PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "graph/inference.h"
-
 namespace ingot {
 
 Evaluation::Evaluation(const std::vector<Tensor>& inputs, TensorTypes input_types, TensorTypes output_types,
@@ -29,10 +27,8 @@ void Evaluation::set_output(int index, const Tensor& tensor) {
   const TensorType& type = output_type(index);
   for (int axis = 0; axis < std::min(type.rank(), tensor.rank()); ++axis) {
     const Symbol* symbol = type.shape[axis].as_symbol();
-    if (symbol == nullptr) continue;
-    // A value left by an earlier run of the same node is out of date.
-    if (fresh_symbol_number(*symbol) >= 0) bindings_[symbol->name] = tensor.dims()[axis];
-    bindings_.try_emplace(symbol->name, tensor.dims()[axis]);
+    // This overwrites, because a value left by an earlier run of the same node is out of date.
+    if (symbol != nullptr) bindings_[symbol->name] = tensor.dims()[axis];
   }
   if (const Dims expected = resolve(type.shape); tensor.dims() != expected) {
     throw error(ErrorCode::kInvalidArgument, "result {} has shape {}, but its type {} says {}", index, tensor.dims(),

@@ -23,10 +23,10 @@ class Evaluation {
 
   /// The result, allocated from its type on first use. Its elements are uninitialised.
   Tensor& output(int index = 0);
-  /// The same where the data decides the extents. Binds the result's fresh symbols.
+  /// The same where the data decides the extents. Binds the symbols that stand alone in its type.
   Tensor& output(int index, Dims dims);
   /// Gives a result that was computed elsewhere, in any element type: it is converted as by Cast. It may share an
-  /// operand's elements. Binds the result's fresh symbols.
+  /// operand's elements. Binds symbols in the same way.
   void set_output(int index, const Tensor& tensor);
 
   std::int64_t resolve(const Extent& extent) const { return extent.evaluate(bindings_); }

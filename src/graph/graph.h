@@ -114,7 +114,7 @@ class Graph {
   Graph() = default;
   Graph(Graph&&) = default;
   Graph& operator=(Graph&&) = default;
-  /// A deep copy that shares the constants' elements and keeps the order of nodes.
+  /// A deep copy that shares the constants' elements and keeps the order of nodes and every id.
   Graph clone() const;
 
   Value* add_input(std::string name, TensorType type);
@@ -131,7 +131,7 @@ class Graph {
   void replace_uses(Value* old_value, Value* new_value);
   /// Its results must be unused.
   void erase(Node* node);
-  /// Drops nodes that no output needs, and frees unused constants.
+  /// Drops nodes that no output needs, for a tensor or for a data-dependent extent, and frees unused constants.
   void remove_dead();
 
   const Values& inputs() const { return inputs_; }
@@ -140,6 +140,7 @@ class Graph {
   /// Inserting and erasing leave the other nodes where they are.
   std::list<Node>& nodes() { return nodes_; }
   const std::list<Node>& nodes() const { return nodes_; }
+  Value* value(int id) const { return values_.at(id).get(); }
   int value_id_limit() const { return static_cast<int>(values_.size()); }
   int node_id_limit() const { return next_node_id_; }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 #include <vector>
 
@@ -43,6 +44,22 @@ void with_bits_type(DType dtype, Body body) {
     default:
       return body(std::uint64_t{});
   }
+}
+
+/// The greatest value of `dtype`, or infinity, in its wide type.
+template <class T>
+T highest_of(DType dtype) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::numeric_limits<T>::infinity();
+  } else {
+    const int unused_bits = 64 - 8 * size_of(dtype) + (is_signed(dtype) ? 1 : 0);
+    return dtype == DType::kBool ? 1 : static_cast<T>(UINT64_MAX >> unused_bits);
+  }
+}
+
+template <class T>
+T lowest_of(DType dtype) {
+  return is_signed(dtype) ? -highest_of<T>(dtype) - 1 : 0;
 }
 
 /// A dense tensor seen as [outer, extent, inner] around one axis.
