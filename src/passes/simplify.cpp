@@ -1,0 +1,46 @@
+#include "passes/simplify.h"
+
+#include <unordered_set>
+
+#include "passes/rules.h"
+
+namespace ingot {
+namespace {
+
+passes::Rules joined(std::initializer_list<passes::Rules> sets) {
+  passes::Rules all;
+  for (const passes::Rules& rules : sets) all.insert(all.end(), rules.begin(), rules.end());
+  return all;
+}
+
+void drop_repeated_origins(Graph& graph) {
+  for (Node& node : graph.nodes()) {
+    std::unordered_set<std::string> seen;
+    std::erase_if(node.origins, [&](const std::string& origin) { return !seen.insert(origin).second; });
+  }
+}
+
+}  // namespace
+
+void simplify(Graph& graph, const SimplifyOptions& options) {
+  using namespace passes;  // NOLINT(google-build-using-namespace): the pipeline names little else.
+  graph.remove_dead();
+  Rewriter rewriter(graph, options);
+  const auto run = [&](std::initializer_list<Rules> sets) {
+    rewriter.sweep(joined({arithmetic_rules(), view_rules(), joined(sets)}));
+    merge_duplicates(rewriter);
+  };
+
+  run({});
+  // Patterns come before the rules that would fold their scales away or move their views.
+  run({spelled_out_rules(), attention_rules()});
+  run({absorbing_rules()});
+  merge_sibling_products(rewriter);
+  run({view_moving_rules(), absorbing_rules()});
+  run({});
+
+  graph.remove_dead();
+  drop_repeated_origins(graph);
+}
+
+}  // namespace ingot
