@@ -1,4 +1,5 @@
 #include "graph/op.h"
+#include "graph/ops/dynamic.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/pointwise.h"
@@ -22,17 +23,20 @@
   X(Gather) \
   X(Iota) \
   X(MatMul) \
+  X(NonZero) \
   X(Normalize) \
   X(Pad) \
   X(Pointwise) \
   X(Pool) \
+  X(ReadExtents) \
   X(Reduce) \
   X(Reshape) \
   X(Resize) \
   X(Slice) \
   X(Softmax) \
   X(Statistics) \
-  X(Transpose)
+  X(Transpose) \
+  X(Unique)
 // clang-format on
 
 namespace ingot {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -10,9 +11,34 @@ namespace ingot::onnx {
 
 /// Reads a model, with its weights mapped in place. Symbols range over all the profiles, and are typical for the
 /// first; an extent that the profiles leave no freedom is a constant. Inputs and outputs keep their names and order.
-Graph import_file(const std::string& path, const std::vector<Profile>& profiles = {});
+/// Where the graph's structure depends on an input's elements (axes, scales, a shape), they are taken from
+/// `input_values` if it has them. Such inputs stay inputs, and go into `fixed`: the graph is right only for those
+/// values.
+Graph import_file(const std::string& path, const std::vector<Profile>& profiles = {},
+                  const NamedTensors& input_values = {}, NamedTensors* fixed = nullptr);
 
 /// The same from memory, which is copied. External data is looked for in `folder`.
-Graph import_bytes(std::string_view bytes, const std::string& folder, const std::vector<Profile>& profiles = {});
+Graph import_bytes(std::string_view bytes, const std::string& folder, const std::vector<Profile>& profiles = {},
+                   const NamedTensors& input_values = {}, NamedTensors* fixed = nullptr);
+
+/// What can be said of a model, whether or not it builds.
+struct ModelReport {
+  struct Port {
+    std::string name;
+    std::optional<TensorType> type;  ///< Nothing where a blocker hides it.
+  };
+
+  std::string producer;
+  std::int64_t opset = 0;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::map<std::string, std::int64_t> operator_counts;
+  std::uint64_t weight_bytes = 0;
+  /// Every reason why it does not import.
+  std::vector<Error> blockers;
+};
+
+/// Throws only if the file cannot be read as ONNX at all, or if the profiles do not fit its inputs.
+ModelReport inspect_file(const std::string& path, const std::vector<Profile>& profiles = {});
 
 }  // namespace ingot::onnx

@@ -1,0 +1,1 @@
+ingot_part(onnx RECURSE USES ingot_graph)

@@ -1,0 +1,146 @@
+#include "onnx/import.h"
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "onnx/inputs.h"
+#include "onnx/scope.h"
+
+namespace ingot::onnx {
+namespace {
+
+struct ModelSource {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+  std::string label;
+  std::string folder;
+};
+
+struct Imported {
+  Graph graph;
+  ModelReport report;
+  NamedTensors fixed;
+};
+
+ModelSource open_model(const std::string& path) {
+  const auto file = MappedFile::open(path);
+  const std::size_t slash = path.rfind('/');
+  return {file->bytes(), file, formatted("'{}'", path), slash == std::string::npos ? "." : path.substr(0, slash + 1)};
+}
+
+TensorType input_type(const ValueInfoProto& input, const std::optional<Shape>& shape) {
+  if (!input.container.empty()) {
+    throw unsupported("an engine's inputs are tensors, and this one is of the kind '{}'", input.container);
+  }
+  const DType dtype = element_type(input.element_type);
+  if (!shape) {
+    throw error(ErrorCode::kInvalidArgument, "the model does not say how many axes it has")
+        .hint(formatted("give its shape, as in --shape {}=1x3x224x224", input.name));
+  }
+  return {dtype, *shape};
+}
+
+Objects add_inputs(Scope& scope, const std::vector<Profile>& profiles, const NamedTensors& values,
+                   ModelReport& report) {
+  const std::vector<const ValueInfoProto*> declared = fed_inputs(scope.model().proto.graph);
+  const std::vector<std::optional<Shape>> shapes = input_shapes(declared, profiles);
+  Objects inputs(declared.size());
+  for (std::size_t i = 0; i < declared.size(); ++i) {
+    ModelReport::Port& port = report.inputs.emplace_back(ModelReport::Port{std::string(declared[i]->name)});
+    try {
+      port.type = input_type(*declared[i], shapes[i]);
+    } catch (Error& failure) {
+      scope.blockers().push_back(failure.during(formatted("importing input '{}'", port.name)));
+      continue;
+    }
+    inputs[i] = scope.target().graph.add_input(port.name, *port.type);
+    const auto given = values.find(port.name);
+    if (given != values.end() && *port.type == TensorType{given->second.dtype(), to_shape(given->second.dims())}) {
+      scope.target().offered[inputs[i].tensor] = given->second;
+    }
+  }
+  return inputs;
+}
+
+void add_outputs(Scope& scope, const Objects& outputs, ModelReport& report) {
+  const std::vector<ValueInfoProto>& declared = scope.model().proto.graph.outputs;
+  if (declared.empty()) scope.blockers().push_back(invalid("the model has no outputs"));
+  for (std::size_t i = 0; i < declared.size(); ++i) {
+    ModelReport::Port& port = report.outputs.emplace_back(ModelReport::Port{std::string(declared[i].name)});
+    if (outputs[i].tensor != nullptr) {
+      port.type = outputs[i].tensor->type();
+      scope.target().graph.add_output(port.name, outputs[i].tensor);
+    } else if (outputs[i].kind == Object::Kind::kSequence || scope.blockers().empty()) {
+      scope.blockers().push_back(unsupported("output '{}' is no tensor, as an engine's outputs must be", port.name));
+    }
+  }
+}
+
+Imported import_model(const ModelSource& source, const std::vector<Profile>& profiles, const NamedTensors& values) {
+  const ModelProto proto = parse_model(source.bytes, source.label);
+  ModelImport model{proto, WeightReader(source.owner, source.folder)};
+  GraphInProgress target;
+  Scope scope(model, target);
+  ModelReport report{.producer = proto.producer, .opset = scope.opset()};
+  for (const NodeProto& node : proto.graph.nodes) ++report.operator_counts[std::string(node.op_type)];
+
+  const Objects inputs = add_inputs(scope, profiles, values, report);
+  Objects outputs(proto.graph.outputs.size());
+  try {
+    outputs = scope.import(proto.graph, inputs);
+  } catch (const Error& failure) {
+    scope.blockers().push_back(failure);
+  }
+  add_outputs(scope, outputs, report);
+  NamedTensors fixed;
+  for (const Value* input : target.pinned) fixed[input->name] = target.offered.at(input).clone();
+  target.graph.remove_dead();
+
+  report.weight_bytes = model.weights.bytes_read();
+  report.blockers = std::move(scope.blockers());
+  return {std::move(target.graph), std::move(report), std::move(fixed)};
+}
+
+/// One error for all blockers. A cause that many nodes share is said once.
+Error combined(const std::vector<Error>& blockers) {
+  constexpr std::size_t kMostListed = 10;
+  if (blockers.size() == 1) return blockers.front();
+  std::vector<const Error*> causes;
+  std::map<std::string, std::size_t> counts;
+  for (const Error& blocker : blockers) {
+    if (counts[blocker.message()]++ == 0) causes.push_back(&blocker);
+  }
+  std::string text = causes.size() == 1 ? "" : formatted("{} things block this model:\n", causes.size());
+  for (std::size_t i = 0; i < std::min(causes.size(), kMostListed); ++i) {
+    const std::size_t others = counts[causes[i]->message()] - 1;
+    text += formatted("{}{}{}", i > 0 ? "\n" : "", causes.size() == 1 ? "" : "- ", causes[i]->what());
+    if (others > 0) text += formatted("\n  (the same at {} more {})", others, others == 1 ? "place" : "places");
+  }
+  if (causes.size() > kMostListed) text += "\n- and more, which `ingot inspect` lists";
+  return {blockers.front().code(), text};
+}
+
+Graph graph_or_error(Imported imported, NamedTensors* fixed) {
+  if (!imported.report.blockers.empty()) throw combined(imported.report.blockers);
+  if (fixed != nullptr) *fixed = std::move(imported.fixed);
+  return std::move(imported.graph);
+}
+
+}  // namespace
+
+Graph import_file(const std::string& path, const std::vector<Profile>& profiles, const NamedTensors& input_values,
+                  NamedTensors* fixed) {
+  return graph_or_error(import_model(open_model(path), profiles, input_values), fixed);
+}
+
+Graph import_bytes(std::string_view bytes, const std::string& folder, const std::vector<Profile>& profiles,
+                   const NamedTensors& input_values, NamedTensors* fixed) {
+  const auto copy = std::make_shared<const std::string>(bytes);
+  return graph_or_error(import_model({*copy, copy, "the given buffer", folder}, profiles, input_values), fixed);
+}
+
+ModelReport inspect_file(const std::string& path, const std::vector<Profile>& profiles) {
+  return import_model(open_model(path), profiles, {}).report;
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,159 @@
+#include "onnx/inputs.h"
+
+#include <algorithm>
+#include <set>
+
+#include "onnx/limits.h"
+
+namespace ingot::onnx {
+namespace {
+
+using Axes = std::vector<ValueInfoProto::Axis>;
+
+std::string symbol_name(const ValueInfoProto& input, const Axes& axes, std::size_t axis) {
+  const std::string_view name = axes[axis].symbol;
+  // Exporters use these for any unknown extent, without meaning that they are equal.
+  const bool anonymous = name.empty() || name == "?" || name == "None" || name == "-1" || name == "unk";
+  return anonymous ? formatted("{}.{}", input.name, axis) : std::string(name);
+}
+
+std::vector<std::string> declared_shape(const Axes& axes) {
+  std::vector<std::string> words;
+  for (const auto& axis : axes) {
+    words.push_back(axis.size >= 0 ? std::to_string(axis.size) : axis.symbol.empty() ? "?" : std::string(axis.symbol));
+  }
+  return words;
+}
+
+/// The table in docs/onnx.md.
+Symbol default_range(std::string name, const Axes& axes, std::size_t axis) {
+  constexpr std::int64_t kLong = 1 << 20;
+  const auto open_axes = std::ranges::count_if(axes, [](const auto& other) { return other.size < 0; });
+  if (axis == 0) return {std::move(name), 1, 1, axes.size() <= 2 && open_axes == 1 ? kLong : 4096};
+  // A decoder's cache of keys and values is empty at the first step.
+  if (name.starts_with("past") && name.find('+') == std::string::npos) return {std::move(name), 0, 127, 8192};
+  if (axes.size() >= 4) return {std::move(name), 1, axes.size() == 4 ? 224 : 32, 8192};
+  return {std::move(name), 1, 128, kLong};
+}
+
+void check_range(const ValueInfoProto& input, const Axes& axes, const ShapeRange& range) {
+  for (const Dims* dims : {&range.min, &range.opt, &range.max}) {
+    bool fits = dims->size() == axes.size();
+    for (std::size_t i = 0; fits && i < axes.size(); ++i) fits = axes[i].size < 0 || axes[i].size == (*dims)[i];
+    if (!fits) {
+      throw error(ErrorCode::kInvalidArgument, "input '{}' has shape {} in the model, but was given {}", input.name,
+                  declared_shape(axes), *dims)
+          .hint(dims->size() == axes.size() ? "an extent that the model fixes changes only by exporting it again"
+                                            : formatted("give {} extents", axes.size()));
+    }
+  }
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    if (range.min[i] < 0 || range.min[i] > range.opt[i] || range.opt[i] > range.max[i] || range.max[i] > kMaxElements) {
+      throw error(ErrorCode::kInvalidArgument,
+                  "axis {} of input '{}' was given {}:{}:{}, but needs 0 <= min <= opt <= max <= 2^48", i, input.name,
+                  range.min[i], range.opt[i], range.max[i]);
+    }
+  }
+}
+
+void check_names(const std::vector<const ValueInfoProto*>& inputs, const Profile& profile) {
+  for (const auto& [name, range] : profile) {
+    if (std::ranges::find(inputs, std::string_view(name), &ValueInfoProto::name) != inputs.end()) continue;
+    std::vector<std::string> names;
+    for (const ValueInfoProto* input : inputs) names.push_back(formatted("'{}'", input->name));
+    throw error(ErrorCode::kInvalidArgument, "the model has no input named '{}'", name)
+        .hint(names.empty() ? "it has no inputs at all" : "its inputs are " + join(names));
+  }
+}
+
+std::optional<Axes> axes_of(const ValueInfoProto& input, const std::vector<Profile>& profiles) {
+  std::optional<Axes> axes = input.axes;
+  for (const Profile& profile : profiles) {
+    const auto found = profile.find(std::string(input.name));
+    if (!axes && found != profile.end()) axes = Axes(found->second.opt.size());
+  }
+  if (axes && axes->size() > kMaxRank) {
+    throw error(ErrorCode::kUnsupported, "input '{}' has rank {}, past the limit of {}", input.name, axes->size(),
+                kMaxRank);
+  }
+  return axes;
+}
+
+/// Axes that share a name get what all their ranges allow.
+std::map<std::string, Symbol> symbols_of_profile(const std::vector<const ValueInfoProto*>& inputs,
+                                                 const std::vector<std::optional<Axes>>& axes, const Profile& profile) {
+  check_names(inputs, profile);
+  std::map<std::string, Symbol> given, defaults;
+  std::map<std::string, std::string_view> first_holder;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!axes[i]) continue;
+    const auto range = profile.find(std::string(inputs[i]->name));
+    if (range != profile.end()) check_range(*inputs[i], *axes[i], range->second);
+    for (std::size_t axis = 0; axis < axes[i]->size(); ++axis) {
+      if ((*axes[i])[axis].size >= 0) continue;
+      const std::string name = symbol_name(*inputs[i], *axes[i], axis);
+      if (range == profile.end()) {
+        defaults.try_emplace(name, default_range(name, *axes[i], axis));
+        continue;
+      }
+      const Symbol asked{name, range->second.min[axis], range->second.opt[axis], range->second.max[axis]};
+      Symbol& symbol = given.try_emplace(name, asked).first->second;
+      first_holder.try_emplace(name, inputs[i]->name);
+      if (asked.min > symbol.max || asked.max < symbol.min) {
+        const auto span = [](const Symbol& s) {
+          return s.min == s.max ? formatted("{}", s.min) : formatted("{} to {}", s.min, s.max);
+        };
+        throw error(ErrorCode::kInvalidArgument,
+                    "the model's extent '{}' was given as {} for input '{}', but as {} for input '{}'", name,
+                    span(symbol), first_holder[name], span(asked), inputs[i]->name)
+            .hint("axes with the same name must be equal");
+      }
+      symbol.min = std::max(symbol.min, asked.min);
+      symbol.max = std::min(symbol.max, asked.max);
+      symbol.typical = std::clamp(symbol.typical, symbol.min, symbol.max);
+    }
+  }
+  given.merge(defaults);
+  return given;
+}
+
+}  // namespace
+
+std::vector<const ValueInfoProto*> fed_inputs(const GraphProto& graph) {
+  std::set<std::string_view> weights;
+  for (const TensorProto& initializer : graph.initializers) weights.insert(initializer.name);
+  std::vector<const ValueInfoProto*> inputs;
+  for (const ValueInfoProto& input : graph.inputs) {
+    if (!weights.contains(input.name)) inputs.push_back(&input);
+  }
+  return inputs;
+}
+
+std::vector<std::optional<Shape>> input_shapes(const std::vector<const ValueInfoProto*>& inputs,
+                                               const std::vector<Profile>& profiles) {
+  std::vector<std::optional<Axes>> axes;
+  axes.reserve(inputs.size());
+  for (const ValueInfoProto* input : inputs) axes.push_back(axes_of(*input, profiles));
+
+  std::map<std::string, Symbol> symbols;
+  for (const Profile& profile : profiles.empty() ? std::vector<Profile>(1) : profiles) {
+    for (const auto& [name, range] : symbols_of_profile(inputs, axes, profile)) {
+      Symbol& symbol = symbols.try_emplace(name, range).first->second;
+      symbol.min = std::min(symbol.min, range.min);
+      symbol.max = std::max(symbol.max, range.max);
+    }
+  }
+
+  std::vector<std::optional<Shape>> shapes(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!axes[i]) continue;
+    Shape& shape = shapes[i].emplace();
+    for (std::size_t axis = 0; axis < axes[i]->size(); ++axis) {
+      const std::int64_t size = (*axes[i])[axis].size;
+      shape.push_back(size >= 0 ? size : Extent::of(symbols.at(symbol_name(*inputs[i], *axes[i], axis))));
+    }
+  }
+  return shapes;
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,121 @@
+#include "onnx/rules/indexing.h"
+
+#include <algorithm>
+
+#include "graph/ops/movement.h"
+#include "onnx/rules/rules.h"
+
+namespace ingot::onnx {
+namespace {
+
+/// Counts negative indices from the end, and clamps the rest, as the core Gather does for its one axis.
+Value* indices_in_range(Emitter& e, Value* indices, const Extent& size) {
+  if (!is_integer(indices->dtype()))
+    throw invalid("its indices '{}' are {}, not integers", indices->name, indices->dtype());
+  indices = e.cast(indices, DType::kInt64);
+  return e.clamp(e.select(e.less(indices, 0), e.add(indices, size), indices), 0, max(size - 1, 0));
+}
+
+/// Where each index points in the flattened data.
+Value* element_offsets(Emitter& e, const Value* data, Value* indices, int axis) {
+  if (indices->rank() != data->rank()) {
+    throw invalid("its data {} and its indices {} differ in rank", data->shape(), indices->shape());
+  }
+  Value* offsets = indices_in_range(e, indices, data->shape()[axis]);
+  const auto stride = [&](int of) { return element_count(sub_shape(data->shape(), of + 1, data->rank())); };
+  if (stride(axis) != 1) offsets = e.mul(offsets, stride(axis));
+  for (int other = 0; other < data->rank(); ++other) {
+    const Extent& count = indices->shape()[other];
+    if (other == axis || count == 1) continue;
+    e.require_equal(less_than(data->shape()[other], count), 0,
+                    formatted("no more indices than data on axis {}", other));
+    offsets = e.add(offsets, e.mul(e.positions(count, other, data->rank()), stride(other)));
+  }
+  return offsets;
+}
+
+/// Which row each tuple of indices names, once the data's batch and indexed axes are merged into one.
+Value* tuple_rows(Emitter& e, const Value* data, Value* indices, int batch_axes, int depth) {
+  const int last = indices->rank() - 1;
+  const Shape batch = sub_shape(indices->shape(), 0, batch_axes);
+  Value* rows = e.reshape(e.positions(element_count(batch)), joined(batch, Shape(last - batch_axes, 1)));
+  for (int i = 0; i < depth; ++i) {
+    const Extent& size = data->shape()[batch_axes + i];
+    Value* index = indices_in_range(e, e.pick(indices, last, i), size);
+    rows = i == 0 && batch_axes == 0 ? index : e.add(e.mul(rows, size), index);
+  }
+  return e.expand(rows, sub_shape(indices->shape(), 0, last));
+}
+
+int tuple_depth(const Value* data, const Value* indices, std::int64_t batch_axes) {
+  const Extent& depth = indices->shape().back();
+  if (!depth.is_constant() || batch_axes < 0 || batch_axes >= indices->rank() ||
+      batch_axes + depth.constant() > data->rank()) {
+    throw invalid("its indices {} with {} batch axes do not fit its data {}", indices->shape(), batch_axes,
+                  data->shape());
+  }
+  return static_cast<int>(depth.constant());
+}
+
+Value* merge_leading_axes(Emitter& e, Value* x, int count) {
+  return e.reshape(x,
+                   joined({element_count(sub_shape(x->shape(), 0, count))}, sub_shape(x->shape(), count, x->rank())));
+}
+
+Value* gather(NodeImport& n) {
+  Value* data = n.input(0);
+  Value* indices = n.input(1);
+  const int axis = n.axis("axis", 0, data->rank());
+  const Extent& size = data->shape()[axis];
+  if (const Tensor* fixed = indices->constant(); fixed != nullptr && is_integer(fixed->dtype())) {
+    const std::int64_t most = size.bounds().max;
+    for (const std::int64_t index : integers_of(*fixed)) {
+      if (index < -most || index >= most)
+        throw invalid("index {} is outside axis {} of {}", index, axis, data->shape());
+    }
+    if (fixed->size() == 1) {
+      const std::int64_t index = fixed->integer_at(0);
+      const Shape shape = joined(joined(sub_shape(data->shape(), 0, axis), indices->shape()),
+                                 sub_shape(data->shape(), axis + 1, data->rank()));
+      return n.reshape(n.slice(data, axis, index < 0 ? size + index : index, 1), shape);
+    }
+  }
+  return n.emit(Gather{axis}, {data, indices});
+}
+
+Value* gather_nd(NodeImport& n) {
+  Value* data = n.input(0);
+  Value* indices = n.input_of_rank_at_least(1, 1);
+  const int depth = tuple_depth(data, indices, n.integer("batch_dims", 0));
+  const int batch_axes = static_cast<int>(n.integer("batch_dims", 0));
+  Value* rows = tuple_rows(n, data, indices, batch_axes, depth);
+  return n.emit(Gather{0}, {merge_leading_axes(n, data, batch_axes + depth), rows});
+}
+
+Value* reverse_sequence(NodeImport& n) {
+  Value* x = n.input_of_rank_at_least(0, 2);
+  const int time_axis = n.axis("time_axis", 0, 2);
+  Value* lengths = n.along(n.cast(n.input(1), DType::kInt64), n.axis("batch_axis", 1, 2), x->rank());
+  Value* time = n.positions(x->shape()[time_axis], time_axis, x->rank());
+  Value* source = n.select(n.less(time, lengths), n.sub(n.sub(lengths, 1), time), time);
+  return gather_elements(n, x, n.expand(source, x->shape()), time_axis);
+}
+
+}  // namespace
+
+Value* gather_elements(Emitter& e, Value* data, Value* indices, int axis) {
+  const bool one_row = element_count(data->shape()) == data->shape()[axis] && indices->rank() == data->rank();
+  return e.emit(Gather{0}, {e.flatten(data), one_row ? indices : element_offsets(e, data, indices, axis)});
+}
+
+Rules index_rules() {
+  return {
+      {"Gather", gather, 1},
+      {"GatherElements",
+       [](NodeImport& n) { return gather_elements(n, n.input(0), n.input(1), n.axis("axis", 0, n.input()->rank())); }},
+      {"GatherND", gather_nd},
+      {"ReverseSequence", reverse_sequence},
+  };
+}
+
+}  // namespace ingot::onnx

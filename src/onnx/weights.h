@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "base/file.h"
+#include "onnx/proto.h"
+
+namespace ingot::onnx {
+
+/// The type with this ONNX number. Throws, with its name, if Ingot lacks it.
+DType element_type(std::int64_t number);
+
+/// Decodes a model's tensors. Elements that are aligned in a file stay there.
+class WeightReader {
+ public:
+  /// `owner` keeps the model's bytes alive. External data is looked for in `folder` and below it.
+  WeightReader(std::shared_ptr<const void> owner, std::string folder)
+      : owner_(std::move(owner)), folder_(std::move(folder)) {}
+
+  Tensor read(const TensorProto& proto);
+  std::uint64_t bytes_read() const { return bytes_read_; }
+
+ private:
+  Tensor read_dense(std::string_view message);
+  Tensor read_sparse(std::string_view message);
+  std::shared_ptr<const MappedFile> external_file(const std::string& location);
+
+  std::shared_ptr<const void> owner_;
+  std::string folder_;
+  std::map<std::string, std::shared_ptr<const MappedFile>> external_files_;
+  std::uint64_t bytes_read_ = 0;
+};
+
+}  // namespace ingot::onnx
