@@ -13,6 +13,15 @@ namespace ingot {
 
 enum class Precision { kFp32, kTf32, kFp16, kBf16, kInt8, kBest };
 
+/// How an activation's INT8 range is chosen. kAuto tries the others, and keeps the one whose outputs are closest.
+enum class Calibrator { kAuto, kEntropy, kMinMax, kPercentile, kLeastSquares };
+
+/// A precision for the model's nodes whose names match `pattern`, in which * is any text and ? any character.
+struct PrecisionPin {
+  std::string pattern;
+  Precision precision = Precision::kFp32;
+};
+
 /// The shapes that an input may take, and the one to tune for.
 struct ShapeRange {
   Dims min, opt, max;
@@ -46,6 +55,20 @@ struct BuildOptions {
   SampleSource data;
   /// The relative error allowed in each output. Unset, it follows from the precision.
   std::optional<double> tolerance;
+  /// Where several match a node, the last one counts. No repair overrides a pin.
+  std::vector<PrecisionPin> pins;
+
+  Calibrator calibrator = Calibrator::kAuto;
+  /// For kPercentile: the share of magnitudes, in percent, that are not clipped.
+  double calibration_percentile = 99.99;
+  /// A calibration cache in TensorRT's format, to take INT8 scales from. It must exist, and fit the model.
+  std::string calibration_cache;
+  /// Where to write the INT8 scales, in the same format.
+  std::string calibration_cache_output;
+  /// The largest magnitude of tensors, by name. These override calibration and the cache.
+  std::map<std::string, float> dynamic_ranges;
+  /// Without any source of scales, builds INT8 all the same. Such an engine is good for timing only, and says so.
+  bool uncalibrated_int8 = false;
 
   /// Budgets. Zero means what the machine has.
   std::uint64_t host_memory_bytes = 0;

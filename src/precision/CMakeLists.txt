@@ -1,0 +1,1 @@
+ingot_part(precision USES ingot_graph)

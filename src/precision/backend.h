@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace ingot {
+
+/// A compiled graph. It does not refer to the graph that it came from.
+struct Runnable {
+  /// Host tensors in the graph's order. The results are the caller's to keep.
+  std::function<std::vector<Tensor>(const std::vector<Tensor>& inputs)> run;
+  /// What the target expects one run to take. Zero if it cannot tell.
+  double microseconds = 0;
+};
+
+/// The ways to run a graph that the builder lends to the precision stage.
+struct Backend {
+  /// Compiles as quickly as it can, and runs as quickly as it can, while rounding as the graph's annotations say.
+  std::function<Runnable(const Graph& graph)> trial;
+  /// Compiles in earnest. The stage's last call of this is on the graph as it leaves it, so the builder keeps that
+  /// plan.
+  std::function<Runnable(const Graph& graph)> finish;
+  /// Whether what `finish` returns only imitates the target's rounding, because the target is not on this machine.
+  bool simulated = false;
+};
+
+}  // namespace ingot

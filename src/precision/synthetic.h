@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace ingot {
+
+/// Made-up inputs that are valid for the graph, judged by how it uses them: indices are in range, masks are mostly
+/// ones, and what goes into a root or a logarithm is positive. Symbols that `bindings` lacks take their typical values.
+std::vector<Tensor> synthetic_inputs(const Graph& graph, const Bindings& bindings, std::uint64_t seed);
+
+/// Whether the input is added to attention scores, so that minus infinity is a proper value in it.
+bool is_additive_mask(const Value& input);
+
+}  // namespace ingot
