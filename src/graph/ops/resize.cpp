@@ -10,11 +10,6 @@
 namespace ingot {
 namespace {
 
-struct ResizeTap {
-  std::int64_t position;
-  double weight;
-};
-
 // How one axis is resampled. Every mode is separable.
 class AxisSampler {
  public:
@@ -152,6 +147,12 @@ TensorTypes Resize::infer(Inference& inference) const {
     inference.require_at_most(min(shape[axis], 1), inference.shape(0)[axis], "an element to sample");
   }
   return {{inference.dtype(0), shape}};
+}
+
+std::vector<ResizeTap> Resize::taps(int axis, std::int64_t from, std::int64_t to, std::int64_t index) const {
+  const AxisSampler sampler(*this, axis, from, to);
+  if (sampler.changes_nothing()) return {{index, 1}};
+  return mode == Mode::kNearest ? std::vector<ResizeTap>{{sampler.nearest(index), 1}} : sampler.taps(index);
 }
 
 void Resize::evaluate(Evaluation& evaluation) const {

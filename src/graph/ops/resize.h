@@ -4,6 +4,12 @@
 
 namespace ingot {
 
+/// A position along an axis of the operand, and its share in an element of the result.
+struct ResizeTap {
+  std::int64_t position;
+  double weight;
+};
+
 /// Resamples to `shape`, with the meaning of ONNX's Resize.
 struct Resize {
   static constexpr std::string_view kName = "resize";
@@ -43,6 +49,8 @@ struct Resize {
   }
   TensorTypes infer(Inference& inference) const;
   void evaluate(Evaluation& evaluation) const;
+  /// What element `index` is made of, along an axis that goes from extent `from` to `to`. Cropping is left aside.
+  std::vector<ResizeTap> taps(int axis, std::int64_t from, std::int64_t to, std::int64_t index) const;
 };
 
 }  // namespace ingot
