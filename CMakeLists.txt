@@ -13,7 +13,7 @@ foreach(folder base graph onnx passes precision engine runtime targets builder)
   endif()
 endforeach()
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/tools/CMakeLists.txt)
+if(TARGET Ingot::ingot)
   add_subdirectory(tools)
 endif()
 

@@ -33,7 +33,7 @@ demo: all $(VENV)/installed
 test: configure $(VENV)/installed
 	cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
-	INGOT_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q
+	INGOT=$(abspath $(BUILD))/bin/ingot $(PYTHON) -m pytest -q
 
 lint: configure $(VENV)/installed
 	@scripts/install-packages lint

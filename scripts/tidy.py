@@ -2,7 +2,7 @@
 
     python scripts/tidy.py BUILD_FOLDER [FOLDER ...]
 
-Nearly all of clang-tidy's time goes into library headers, so sources that share a folder and flags are read as one unit.
+Nearly all of clang-tidy's time goes into library headers, so a folder's sources are read as one unit.
 """
 
 import json
@@ -36,7 +36,7 @@ def parsing_flags(command: str) -> tuple[str, ...]:
     words = shlex.split(command)
     kept = []
     for previous, word in zip(["", *words], words, strict=False):
-        if word.startswith(("-D", "-I", "-std=", "-isystem", "-include")) or previous in ("-isystem", "-include"):
+        if word.startswith(("-D", "-I", "-m", "-std=", "-isystem", "-include")) or previous in ("-isystem", "-include"):
             kept.append(word)
     return tuple(kept)
 
@@ -48,14 +48,15 @@ def sources_of(file: Path) -> list[Path]:
 
 
 def list_units(build: Path) -> list[Unit]:
-    groups: dict[tuple[Path, tuple[str, ...]], list[Path]] = defaultdict(list)
+    commands = {}  # A source that is compiled for several instruction sets is read once.
     for entry in json.loads((build / "compile_commands.json").read_text()):
         for source in sources_of(Path(entry["file"])):
             if re.match(OWN_FILES, str(source)):
-                text = source.read_text()
-                # Highway includes its source once for each instruction set, and a program has one main.
-                alone = "foreach_target.h" in text or "int main(" in text or source.suffix == ".c"
-                groups[source if alone else source.parent, parsing_flags(entry["command"])].append(source)
+                commands[source] = entry["command"]
+    groups: dict[tuple[Path, tuple[str, ...]], list[Path]] = defaultdict(list)
+    for source, command in commands.items():
+        alone = source.suffix == ".c" or "int main(" in source.read_text()
+        groups[source if alone else source.parent, parsing_flags(command)].append(source)
     units = [Unit(sorted(set(sources)), flags) for (_, flags), sources in groups.items()]
     return sorted(units, key=lambda unit: -sum(source.stat().st_size for source in unit.sources))
 
@@ -66,8 +67,7 @@ def check(unit: Unit, scratch: Path) -> bool:
         main = scratch
         main.write_text("".join(f'#include "{source}"\n' for source in unit.sources))
     command = ["clang-tidy-14", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", f"--header-filter={OWN_FILES}"]
-    # One instruction set is enough to read Highway code, and g++ has already given its warnings.
-    command += [str(main), "--", *unit.flags, "-DHWY_COMPILE_ONLY_STATIC", "-w"]
+    command += [str(main), "--", *unit.flags, "-w"]  # g++ has already given its warnings.
     began = time.monotonic()
     result = subprocess.run(command, capture_output=True, text=True)
     print(f"clang-tidy {unit.name}: {time.monotonic() - began:.0f} s", flush=True)

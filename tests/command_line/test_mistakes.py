@@ -1,0 +1,102 @@
+"""Each mistake gets one message that names it, and leaves nothing behind."""
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 96814\n"
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        (None, "No such file"),
+        (lambda model: b"", "empty"),
+        (lambda model: model[: len(model) // 2], "(?i)cut short|truncated"),
+        (lambda model: b"hello, world\n" * 9, "ONNX"),
+        (lambda model: LFS_POINTER, "git lfs pull"),
+    ],
+    ids=["missing", "empty", "truncated", "text", "lfs"],
+)
+@pytest.mark.parametrize(
+    "command", [["build", "-o", "old.engine"], ["run"], ["bench"], ["inspect"]], ids=lambda c: c[0]
+)
+def test_a_file_that_is_no_model(ingot, digits_model, command, contents, cause):
+    if contents:
+        Path("bad.onnx").write_bytes(contents(digits_model.read_bytes()))
+    Path("old.engine").write_text("precious")
+    before = sorted(os.listdir())
+    message = ingot.refuses(*command, "bad.onnx")
+    assert message.count("error:") == 1 and "bad.onnx" in message
+    assert re.search(cause, message)
+    assert sorted(os.listdir()) == before and Path("old.engine").read_text() == "precious"
+
+
+def test_unknown_operators_are_all_named(ingot, write_model):
+    model = write_model("g (float[2] x) => (float[2] y, float[2] z) { y = Frobnicate(x) z = Twiddle(x) }")
+    for command in (["inspect"], ["build", "-o", "e"], ["run"]):
+        message = ingot.refuses(*command, model)
+        assert "Frobnicate" in message and "Twiddle" in message
+
+
+@pytest.mark.parametrize("source", ["digits_model", "digits_engine"])
+@pytest.mark.parametrize(
+    ("arrays", "words"),
+    [
+        ({"imgae": np.zeros((1, 1, 8, 8), np.float32)}, ["'imgae'", "image"]),
+        ({"image": np.zeros((1, 3, 8, 8), np.float32)}, ["'image'", "3", "8"]),
+        ({"image": np.zeros((1, 1, 8, 8), np.uint8)}, ["'image'", "uint8", "float32"]),
+        ({"image": np.array(["text"])}, ["'image'", "in.npz"]),
+        ({}, ["'image'", "missing"]),
+    ],
+    ids=["name", "shape", "type", "strings", "missing"],
+)
+def test_a_wrong_input(ingot, source, arrays, words, request):
+    np.savez("in.npz", **arrays)
+    message = ingot.refuses("run", request.getfixturevalue(source), "-i", "in.npz", "-o", "out.npz")
+    assert message.count("error:") == 1
+    assert all(word in message for word in words), message
+    assert os.listdir() == ["in.npz"]
+
+
+def test_a_shape_outside_the_profile_gets_the_range(ingot, digits_engine):
+    np.save("x.npy", np.zeros((9, 1, 8, 8), np.float32))
+    assert "1 to 8" in ingot.refuses("run", digits_engine, "-i", "x.npy")
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--precision", "fp17"], "fp16"),
+        (["--shape", "1x1x8x8"], "NAME=DIMS"),
+        (["--shape", "image=1,1,8,8"], "1x3x224x224"),
+        (["--host-memory", "lots"], "512M"),
+        (["--optimization-level", "6"], "0 to 5"),
+        (["--tolerance", "nan"], "not a number"),
+        (["--target", "tpu"], "tpu"),
+        (["--fp16"], "--fp16"),
+        (["--data", "."], "no samples"),
+    ],
+)
+def test_a_wrong_flag(ingot, digits_model, flags, words):
+    assert words in ingot.refuses("build", digits_model, "-o", "e", *flags)
+    assert os.listdir() == []
+
+
+def test_the_model_is_never_overwritten(ingot, digits_model):
+    Path("m.onnx").write_bytes(digits_model.read_bytes())
+    assert "destroy" in ingot.refuses("build", "m.onnx", "-o", "./m.onnx")
+    assert Path("m.onnx").read_bytes() == digits_model.read_bytes()
+
+
+def test_an_unwritable_output_is_found_before_the_build(ingot):
+    assert "'nowhere/e'" in ingot.refuses("build", "unread.onnx", "-o", "nowhere/e")
+
+
+def test_labels_must_match_the_classes(ingot, digits_engine, images):
+    np.save("x.npy", images)
+    Path("labels.txt").write_text("zero\none\n")
+    assert "2 labels" in ingot.refuses("run", digits_engine, "-i", "x.npy", "--labels", "labels.txt")

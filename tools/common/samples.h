@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "common/inputs.h"
+
+namespace ingot::tools {
+
+/// Samples from an .npz, an .npy, an image, or a folder of those, read one file at a time. An array that holds many
+/// is cut along its first axis into batches of the size that is tuned for.
+SampleSource open_samples(const std::string& path, const Signature& signature, const Preprocessing& preprocessing);
+
+}  // namespace ingot::tools
