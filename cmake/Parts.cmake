@@ -21,3 +21,15 @@ function(ingot_test name)
   target_link_libraries(test_${name} PRIVATE ${TEST_USES} GTest::gmock GTest::gtest_main)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
+
+# ingot_embed_headers(TARGET FUNCTION file...): defines FUNCTION(), which gives the files as a span of KernelHeader.
+function(ingot_embed_headers target function)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/EmbedHeaders.cmake)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${output} -DFUNCTION=${function} "-DFILES=${ARGN}" -P ${script}
+    DEPENDS ${script} ${ARGN}
+    VERBATIM)
+  target_sources(${target} PRIVATE ${output})
+endfunction()

@@ -41,7 +41,7 @@ struct Buffer {
     kInput,
     kOutput,
     kArena,     ///< Holds nothing before its first launch or after its last.
-    kWeight,    ///< Zeros, then `copies`. Contexts share it.
+    kWeight,    ///< Zeros, then `copies`, which do not overlap, as `dtype`. Contexts share it.
     kCounters,  ///< Each context's own. It starts as zeros, and kernels leave it so.
   };
 
@@ -64,11 +64,14 @@ struct Address {
   int buffer = 0;
   Extent offset_bytes;
   bool written = false;  ///< By the launch that takes it. Order between launches follows from this.
+  /// Addresses in one buffer with different non-zero parts reach no common byte, so their launches may run side by
+  /// side.
+  int part = 0;
 
   bool operator==(const Address&) const = default;
   static constexpr auto fields() {
     return std::tuple{Field{"buffer", &Address::buffer}, Field{"offset_bytes", &Address::offset_bytes},
-                      Field{"written", &Address::written}};
+                      Field{"written", &Address::written}, Field{"part", &Address::part}};
   }
 };
 

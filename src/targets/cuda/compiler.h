@@ -28,6 +28,14 @@ std::optional<std::string> compiler_refusal(int architecture);
 /// Changes with the compiler and with the kernels folder, so that it can key a cache of timings.
 std::string compiler_identity(int architecture);
 
+struct NvrtcInfo {
+  std::string version;  ///< "13.0".
+  std::string path;
+};
+
+/// The first NVRTC that is found, or nothing, and then `why_not` says where it was sought.
+std::optional<NvrtcInfo> find_nvrtc(std::string* why_not = nullptr);
+
 struct KernelHeader {
   std::string_view name;
   std::string_view text;  ///< A null follows both.
@@ -45,6 +53,8 @@ class KernelCompiler {
   virtual std::optional<std::string> refusal(int architecture) const = 0;
   virtual CompiledKernel compile(const std::string& source, int architecture) const = 0;
 };
+
+const KernelCompiler& nvrtc_compiler();
 
 /// Null restores NVRTC. Returns the replacement that was in use.
 const KernelCompiler* replace_compiler(const KernelCompiler* compiler);
