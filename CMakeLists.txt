@@ -13,9 +13,9 @@ foreach(folder base graph onnx passes precision engine runtime targets builder)
   endif()
 endforeach()
 
-if(TARGET Ingot::ingot)
-  add_subdirectory(tools)
-endif()
+include(cmake/Libraries.cmake)
+
+add_subdirectory(tools)
 
 if(INGOT_TESTS)
   enable_testing()

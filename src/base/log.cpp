@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <mutex>
+#include <set>
 
 namespace ingot {
 namespace {
@@ -9,6 +10,8 @@ namespace {
 struct LogState {
   std::recursive_mutex mutex;  // A sink may itself call Ingot.
   LogSink sink;
+  int warning_scopes = 0;
+  std::set<std::string> warnings_said;
 };
 
 // Never destroyed: a sink that belongs to an interpreter must not be touched after the interpreter has gone.
@@ -24,8 +27,20 @@ void set_log_sink(LogSink sink) {
   log_state().sink.swap(sink);
 }
 
+WarningScope::WarningScope() {
+  const std::lock_guard lock(log_state().mutex);
+  ++log_state().warning_scopes;
+}
+
+WarningScope::~WarningScope() {
+  const std::lock_guard lock(log_state().mutex);
+  if (--log_state().warning_scopes == 0) log_state().warnings_said.clear();
+}
+
 void log_line(Severity severity, const std::string& line) {
   const std::lock_guard lock(log_state().mutex);
+  const bool said_once = severity == Severity::kWarning && log_state().warning_scopes > 0;
+  if (said_once && !log_state().warnings_said.insert(line).second) return;
   if (log_state().sink) {
     log_state().sink(severity, line);
   } else if (severity <= Severity::kWarning) {

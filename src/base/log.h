@@ -7,6 +7,15 @@ namespace ingot {
 
 void log_line(Severity severity, const std::string& line);
 
+/// While any of these lives, a warning that has been said is not said again.
+class WarningScope {
+ public:
+  WarningScope();
+  WarningScope(const WarningScope&) = delete;
+  WarningScope& operator=(const WarningScope&) = delete;
+  ~WarningScope();
+};
+
 template <class... Args>
 void log_warning(std::string_view pattern, const Args&... args) {
   log_line(Severity::kWarning, formatted(pattern, args...));

@@ -45,6 +45,12 @@ SymbolNames input_symbols(const Graph& graph) {
   return names;
 }
 
+bool uses_only(const Shape& shape, const SymbolNames& names) {
+  SymbolNames used;
+  add_symbols(shape, used);
+  return std::ranges::all_of(used, [&](const std::string& name) { return names.contains(name); });
+}
+
 bool is_bound(const Extent& extent, const Bindings& bindings) {
   return std::ranges::all_of(extent.symbols(), [&](const Symbol& symbol) { return bindings.contains(symbol.name); });
 }

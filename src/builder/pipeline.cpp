@@ -1,0 +1,117 @@
+#include "builder/pipeline.h"
+
+#include <array>
+
+#include "base/host_memory.h"
+#include "base/log.h"
+#include "builder/build_limits.h"
+#include "builder/placement.h"
+#include "builder/planner.h"
+#include "engine/engine_file.h"
+#include "passes/simplify.h"
+#include "runtime/engine_state.h"
+#include "runtime/input_shapes.h"
+
+namespace ingot {
+namespace {
+
+struct Build {
+  const Importer& import;
+  BuildLimits& limits;
+  std::vector<TargetChain> chains;
+  EngineContents contents;
+
+  Graph& graph() const { return *contents.graph; }
+};
+
+void import_model(Build& build) {
+  build.contents.graph = std::make_shared<Graph>(build.import(build.contents.fixed_inputs));
+  build.contents.profiles = complete_profiles(build.graph(), build.limits.options().profiles);
+  build.limits.require_room_for(build.graph(), build.chains);
+}
+
+void simplify_graph(Build& build) { simplify(build.graph()); }
+
+// Compiling places the nodes again. This is here to fail before the slow steps.
+void place_nodes(Build& build) {
+  for (const TargetChain& chain : build.chains) {
+    const Placement placement(build.graph(), chain);
+    if (!build.limits.options().fallback) refuse_fallback(placement.moved());
+  }
+}
+
+void choose_precision(Build& build) {
+  if (build.limits.options().precision != Precision::kFp32) {
+    throw Error(ErrorCode::kUnsupported, "this build has no precision stage");
+  }
+}
+
+void compile_plans(Build& build) {
+  for (const TargetChain& chain : build.chains) {
+    build.contents.plans.push_back(plan_graph(build.graph(), chain, build.limits.options()));
+    log_moved(build.contents.plans.back().moved);
+  }
+}
+
+struct BuildStep {
+  const char* name;
+  void (*run)(Build&);
+};
+
+constexpr std::array kBuildSteps{
+    BuildStep{"import", import_model},                //
+    BuildStep{"simplify", simplify_graph},            //
+    BuildStep{"place", place_nodes},                  //
+    BuildStep{"choose precision", choose_precision},  //
+    BuildStep{"compile", compile_plans},              //
+};
+
+void run_steps(Build& build) {
+  for (const BuildStep& step : kBuildSteps) {
+    report_progress(build.limits.options(), step.name, 0, 1);
+    const double start = now_seconds();
+    try {
+      step.run(build);
+    } catch (const std::bad_alloc&) {
+      throw error(ErrorCode::kOutOfMemory, "the host ran out of memory in the build's '{}' step", step.name);
+    }
+    log_verbose("{}: {:.3f} s, {} nodes, {} resident at most", step.name, now_seconds() - start,
+                build.graph().nodes().size(), format_bytes(static_cast<double>(peak_resident_bytes())));
+    report_progress(build.limits.options(), step.name, 1, 1);
+  }
+}
+
+TargetPlan plan_for_this_machine(const EngineContents& contents) {
+  BuildOptions options;
+  options.optimization_level = contents.options.optimization_level;
+  options.device_memory_bytes = contents.options.device_memory_bytes;
+  options.workspace_bytes = contents.options.workspace_bytes;
+  options.precision = contents.precision.requested;
+  options.profiles = contents.profiles;
+  BuildLimits limits(options);
+  return plan_graph(*contents.graph, make_target_chains(choose_automatic_target().name).front(), limits.options());
+}
+
+[[maybe_unused]] const Replanner kReplacedReplanner = set_replanner(plan_for_this_machine);
+
+}  // namespace
+
+Engine build_engine(const Importer& import, const std::string& model, const BuildOptions& options,
+                    std::vector<TargetChain> chains) {
+  const WarningScope warnings;
+  BuildLimits limits(options);
+  Build build{import, limits, chains.empty() ? make_target_chains(options.target) : std::move(chains)};
+  build.contents.format_version = kEngineFile.version;
+  build.contents.built_by = version();
+  build.contents.model = model;
+  build.contents.options = {options.optimization_level, options.device_memory_bytes, options.workspace_bytes};
+  try {
+    run_steps(build);
+  } catch (const Error&) {
+    limits.rethrow_callback_failure();
+    throw;
+  }
+  return make_engine(std::move(build.contents), options.metadata);
+}
+
+}  // namespace ingot

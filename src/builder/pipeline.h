@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "builder/target_chain.h"
+#include "ingot/engine.h"
+
+namespace ingot {
+
+/// Gives a graph, and notes the inputs whose values it has built in.
+using Importer = std::function<Graph(NamedTensors& fixed_inputs)>;
+
+/// Builds an engine from whatever `import` gives. `model` is its name, for reports. Without `chains`, the options name
+/// the targets.
+Engine build_engine(const Importer& import, const std::string& model, const BuildOptions& options,
+                    std::vector<TargetChain> chains = {});
+
+}  // namespace ingot

@@ -1,0 +1,1 @@
+ingot_part(target_reference USES ingot_passes ingot_runtime)
