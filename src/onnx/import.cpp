@@ -143,4 +143,9 @@ ModelReport inspect_file(const std::string& path, const std::vector<Profile>& pr
   return import_model(open_model(path), profiles, {}).report;
 }
 
+ModelReport inspect_bytes(std::string_view bytes, const std::string& folder, const std::vector<Profile>& profiles) {
+  const auto copy = std::make_shared<const std::string>(bytes);
+  return import_model({*copy, copy, "the given buffer", folder}, profiles, {}).report;
+}
+
 }  // namespace ingot::onnx

@@ -40,5 +40,6 @@ struct ModelReport {
 
 /// Throws only if the file cannot be read as ONNX at all, or if the profiles do not fit its inputs.
 ModelReport inspect_file(const std::string& path, const std::vector<Profile>& profiles = {});
+ModelReport inspect_bytes(std::string_view bytes, const std::string& folder, const std::vector<Profile>& profiles = {});
 
 }  // namespace ingot::onnx
