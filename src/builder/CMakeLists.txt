@@ -1,6 +1,6 @@
-ingot_part(builder USES ingot_target_reference ingot_passes ingot_runtime)
+ingot_part(builder USES ingot_onnx ingot_precision ingot_target_reference ingot_target_cuda ingot_passes ingot_runtime)
 
-foreach(part onnx precision target_cpu target_cuda)
+foreach(part target_cpu)
   if(TARGET ingot_${part})
     target_link_libraries(ingot_builder PUBLIC ingot_${part})
   endif()

@@ -14,6 +14,10 @@ MachineInfo machine_info() {
     info.gpu = {device->name, device->architecture, device->multiprocessors, device->total_memory_bytes,
                 formatted("{}.{}", device->driver_version / 1000, device->driver_version % 1000 / 10)};
   }
+  if (const auto nvrtc = cuda::find_nvrtc(&info.nvrtc_problem)) {
+    info.nvrtc_version = nvrtc->version;
+    info.nvrtc_path = nvrtc->path;
+  }
   info.threads = available_threads();
   info.host_memory_bytes = available_host_bytes();
   info.cache_folder = cache_folder();

@@ -1,14 +1,16 @@
 #include "builder/pipeline.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/host_memory.h"
 #include "base/log.h"
-#include "builder/build_limits.h"
+#include "builder/build_backend.h"
 #include "builder/placement.h"
 #include "builder/planner.h"
 #include "engine/engine_file.h"
 #include "passes/simplify.h"
+#include "precision/precision.h"
 #include "runtime/engine_state.h"
 #include "runtime/input_shapes.h"
 
@@ -20,6 +22,8 @@ struct Build {
   BuildLimits& limits;
   std::vector<TargetChain> chains;
   EngineContents contents;
+  ModelNames names;
+  std::shared_ptr<const TargetPlan> verified_plan;
 
   Graph& graph() const { return *contents.graph; }
 };
@@ -30,7 +34,10 @@ void import_model(Build& build) {
   build.limits.require_room_for(build.graph(), build.chains);
 }
 
-void simplify_graph(Build& build) { simplify(build.graph()); }
+void simplify_graph(Build& build) {
+  build.names = prepare_precision(build.graph(), build.limits.options());
+  simplify(build.graph());
+}
 
 // Compiling places the nodes again. This is here to fail before the slow steps.
 void place_nodes(Build& build) {
@@ -40,15 +47,25 @@ void place_nodes(Build& build) {
   }
 }
 
-void choose_precision(Build& build) {
-  if (build.limits.options().precision != Precision::kFp32) {
-    throw Error(ErrorCode::kUnsupported, "this build has no precision stage");
-  }
+// All plans share one choice of precision, so it is checked where most is rounded: on a GPU, and best a real one.
+const TargetChain& chain_to_verify(const std::vector<TargetChain>& chains) {
+  return *std::ranges::max_element(chains, {}, [](const TargetChain& chain) {
+    const Target& target = *chain.front();
+    return target.name().starts_with("cuda") ? (runs_here(target) ? 3 : 2) : target.name() == "reference" ? 1 : 0;
+  });
+}
+
+// This compiles one plan and compares it with FP32, again after each repair.
+void choose_and_verify_precision(Build& build) {
+  BuildBackend backend(chain_to_verify(build.chains), build.limits);
+  build.contents.precision = choose_precision(build.graph(), build.names, build.limits.options(), backend.backend());
+  build.verified_plan = backend.finished_plan();
 }
 
 void compile_plans(Build& build) {
   for (const TargetChain& chain : build.chains) {
-    build.contents.plans.push_back(plan_graph(build.graph(), chain, build.limits.options()));
+    const bool verified = build.verified_plan && build.verified_plan->target == chain.front()->name();
+    build.contents.plans.push_back(verified ? *build.verified_plan : plan_graph(build.graph(), chain, build.limits.options()));
     log_moved(build.contents.plans.back().moved);
   }
 }
@@ -62,7 +79,7 @@ constexpr std::array kBuildSteps{
     BuildStep{"import", import_model},                //
     BuildStep{"simplify", simplify_graph},            //
     BuildStep{"place", place_nodes},                  //
-    BuildStep{"choose precision", choose_precision},  //
+    BuildStep{"choose precision", choose_and_verify_precision},  //
     BuildStep{"compile", compile_plans},              //
 };
 

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "builder/build_limits.h"
+#include "engine/contents.h"
+#include "precision/backend.h"
+
+namespace ingot {
+
+/// Runs a plan of this graph on host tensors. Nothing is loaded until the first run.
+Runnable make_runnable(const Graph& graph, std::shared_ptr<const TargetPlan> plan, const BuildOptions& options);
+
+/// Compiles and runs graphs for the precision stage: on the chain's target if it is on this machine, and otherwise in
+/// a simulation of its rounding.
+class BuildBackend {
+ public:
+  BuildBackend(const TargetChain& chain, BuildLimits& limits);
+
+  /// It refers to this object.
+  Backend backend();
+  /// The plan of the last `finish`, unless that was simulated.
+  const std::shared_ptr<const TargetPlan>& finished_plan() const { return finished_; }
+
+ private:
+  Runnable compile_trial(const Graph& graph);
+  Runnable compile_finished(const Graph& graph);
+
+  const TargetChain& chain_;
+  BuildLimits& limits_;
+  bool simulated_;
+  std::shared_ptr<const TargetPlan> finished_;
+};
+
+}  // namespace ingot
