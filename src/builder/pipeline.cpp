@@ -65,7 +65,8 @@ void choose_and_verify_precision(Build& build) {
 void compile_plans(Build& build) {
   for (const TargetChain& chain : build.chains) {
     const bool verified = build.verified_plan && build.verified_plan->target == chain.front()->name();
-    build.contents.plans.push_back(verified ? *build.verified_plan : plan_graph(build.graph(), chain, build.limits.options()));
+    build.contents.plans.push_back(verified ? *build.verified_plan
+                                            : plan_graph(build.graph(), chain, build.limits.options()));
     log_moved(build.contents.plans.back().moved);
   }
 }
@@ -76,11 +77,11 @@ struct BuildStep {
 };
 
 constexpr std::array kBuildSteps{
-    BuildStep{"import", import_model},                //
-    BuildStep{"simplify", simplify_graph},            //
-    BuildStep{"place", place_nodes},                  //
+    BuildStep{"import", import_model},                           //
+    BuildStep{"simplify", simplify_graph},                       //
+    BuildStep{"place", place_nodes},                             //
     BuildStep{"choose precision", choose_and_verify_precision},  //
-    BuildStep{"compile", compile_plans},              //
+    BuildStep{"compile", compile_plans},                         //
 };
 
 void run_steps(Build& build) {

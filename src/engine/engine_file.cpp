@@ -40,12 +40,15 @@ inline constexpr auto kFieldsOf<TargetPlan> =
                Field{"stages", &TargetPlan::stages}, Field{"moved", &TargetPlan::moved}};
 
 template <>
-inline constexpr auto kFieldsOf<EngineContents> =
-    std::tuple{Field{"built_by", &EngineContents::built_by}, Field{"model", &EngineContents::model},
-               Field{"graph", &EngineContents::graph},       Field{"profiles", &EngineContents::profiles},
+inline constexpr auto kFieldsOf<EngineContents> = std::tuple{Field{"built_by", &EngineContents::built_by},
+                                                             Field{"model", &EngineContents::model},
+                                                             Field{"graph", &EngineContents::graph},
+                                                             Field{"profiles", &EngineContents::profiles},
 
-               Field{"fixed_inputs", &EngineContents::fixed_inputs}, Field{"options", &EngineContents::options},   Field{"precision", &EngineContents::precision},
-               Field{"plans", &EngineContents::plans}};
+                                                             Field{"fixed_inputs", &EngineContents::fixed_inputs},
+                                                             Field{"options", &EngineContents::options},
+                                                             Field{"precision", &EngineContents::precision},
+                                                             Field{"plans", &EngineContents::plans}};
 
 template <>
 inline constexpr auto kFieldsOf<OpenedEngine> =

@@ -87,8 +87,8 @@ void PlanRunner::check_fixed_inputs() {
         (expected.bytes() == 0 || std::memcmp(given, expected.data(), expected.bytes()) == 0)) {
       continue;
     }
-    throw error(ErrorCode::kInvalidArgument, "{} decides the model's structure, and the engine was built for other values",
-                slots_[i].describe())
+    throw error(ErrorCode::kInvalidArgument,
+                "{} decides the model's structure, and the engine was built for other values", slots_[i].describe())
         .hint("build an engine for these values");
   }
 }
