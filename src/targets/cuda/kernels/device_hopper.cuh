@@ -80,7 +80,12 @@ INGOT_DEVICE void load_tile(void* shared, const TensorMap* map, Barrier* barrier
       : "memory");
 }
 
-/// The same, delivered to the same place and barrier in every block whose bit is set in `ranks`.
+/// Draws such a box into the L2 cache.
+INGOT_DEVICE void prefetch_tile(const TensorMap* map, int x, int y, int z) {
+  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(map), "r"(x), "r"(y), "r"(z));
+}
+
+/// A box, delivered to the same place and barrier in every block whose bit is set in `ranks`.
 INGOT_DEVICE void multicast_tile(void* shared, const TensorMap* map, Barrier* barrier, int x, int y, int z, u16 ranks) {
   asm volatile(
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"

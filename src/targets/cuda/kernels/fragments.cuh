@@ -1,0 +1,144 @@
+// What the matrix kernels share: how sums lie in a warp's registers, and their way through a fusion's stores.
+//
+// Tensor cores give lane 4g + q the columns 8j + 2q and 8j + 2q + 1 of rows g and g + 8. The rows of the second operand
+// are interleaved within each 32 when it is packed, so that those columns are really 8q to 8q + 7. A thread then
+// loads and stores whole 16-byte vectors, with no trip through shared memory.
+#pragma once
+
+#include "functions.cuh"
+
+/// The column that row `packed` of the second operand holds.
+INGOT_DEVICE Index interleaved_column(Index packed) {
+  return (packed & ~Index{31}) + (packed & 6) * 4 + (packed & 24) / 4 + (packed & 1);
+}
+
+template <class Element>
+struct SumOf {
+  using Type = float;
+};
+template <>
+struct SumOf<i8> {
+  using Type = i32;
+};
+
+INGOT_DEVICE u32 word_of(float sum) { return bits_of(sum); }
+INGOT_DEVICE u32 word_of(i32 sum) { return static_cast<u32>(sum); }
+INGOT_DEVICE void add_word(float& sum, u32 word) { sum += float_from_bits(word); }
+INGOT_DEVICE void add_word(i32& sum, u32 word) { sum += static_cast<i32>(word); }
+
+/// Where chunk `chunk` of 16 bytes lies in a tile with rows of `kRowBytes`, so that eight rows share no bank.
+template <int kRowBytes>
+INGOT_DEVICE int swizzled(int row, int chunk) {
+  return row * kRowBytes + (chunk ^ (row * kRowBytes / 128 % (kRowBytes / 16))) * 16;
+}
+
+/// Stores a warp's `kSlabs` slabs of 16 rows by `kColumns`. `Body` takes {batch, row, column}. Operands are fetched
+/// `kAhead` groups of 32 columns ahead of their use, and the first of them before the sums are even ready.
+template <class Body, int kSlabs, int kColumns, int kAhead>
+struct FragmentStores {
+  static constexpr int kGroups = kColumns / 32;
+  static constexpr int kRows = 2 * kSlabs;
+  static constexpr int kEarly = kAhead < kGroups ? kAhead : kGroups;
+
+  Index batch, first_column, end_column;
+  /// Negative for a row that does not exist.
+  Index rows[kRows];
+  /// Bit `kRows * group + row` says whether this thread stores that vector.
+  u32 owned = ~0U;
+  typename Body::Fixed fixed[kGroups];
+  typename Body::Loaded loaded[kGroups][kRows];
+
+  /// For a warp whose slabs start at `first_row` and lie `slab_stride` rows apart.
+  INGOT_DEVICE void place(Index first_row, int slab_stride, Index end_row) {
+    INGOT_UNROLL
+    for (int i = 0; i < kRows; ++i) {
+      const Index row = first_row + i / 2 * slab_stride + i % 2 * 8 + thread_index() % 32 / 4;
+      rows[i] = row < end_row ? row : -1;
+    }
+  }
+
+  INGOT_DEVICE Index column(int group) const { return first_column + 32 * group + thread_index() % 4 * 8; }
+  INGOT_DEVICE bool owns(int group, int row) const { return (owned >> (kRows * group + row) % 32 & 1) != 0; }
+  INGOT_DEVICE bool is_live(int group, int row) const {
+    return owns(group, row) && rows[row] >= 0 && column(group) < end_column;
+  }
+
+  INGOT_DEVICE void fetch_fixed(int group) {
+    fixed[group] = Body::load_fixed(*arguments, {{0, 0, column(group) < end_column ? column(group) : 0}});
+  }
+  INGOT_DEVICE void fetch_operands(int group) {
+    INGOT_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      if (is_live(group, row)) loaded[group][row] = Body::load(*arguments, {{batch, rows[row], column(group)}});
+    }
+  }
+
+  /// Touches only weights.
+  INGOT_DEVICE void fetch_early_fixed() {
+    INGOT_UNROLL
+    for (int group = 0; group < kEarly; ++group) fetch_fixed(group);
+  }
+  INGOT_DEVICE void fetch_early_operands() {
+    INGOT_UNROLL
+    for (int group = 0; group < kEarly; ++group) fetch_operands(group);
+  }
+
+  /// Element `lane` of the vector that `group` and `row` name.
+  template <class Sum>
+  static INGOT_DEVICE Sum& element(Sum (&sums)[kSlabs][kColumns / 2], int group, int row, int lane) {
+    return sums[row / 2][16 * group + lane / 2 * 4 + row % 2 * 2 + lane % 2];
+  }
+
+  template <class Sum>
+  INGOT_DEVICE void store(Sum (&sums)[kSlabs][kColumns / 2]) {
+    INGOT_UNROLL
+    for (int group = 0; group < kGroups; ++group) {
+      if (group + kAhead < kGroups) {
+        fetch_fixed(group + kAhead);
+        fetch_operands(group + kAhead);
+      }
+      INGOT_UNROLL
+      for (int row = 0; row < kRows; ++row) {
+        Vector<float, 8> result;
+        INGOT_UNROLL
+        for (int lane = 0; lane < 8; ++lane) result.at[lane] = static_cast<float>(element(sums, group, row, lane));
+        if (is_live(group, row)) {
+          Body::store(*arguments, {{batch, rows[row], column(group)}}, fixed[group], loaded[group][row], result);
+        }
+      }
+    }
+  }
+
+  const Args* arguments;
+  INGOT_DEVICE explicit FragmentStores(const Args& args) : arguments(&args) {}
+};
+
+/// A tile's place in a product. Columns vary fastest, so that tiles that run together share rows of the first operand.
+template <class C>
+struct TilePosition {
+  Index batch, row, column;
+
+  INGOT_DEVICE TilePosition(const Args& args, Index tile, int tile_rows, int tile_columns) {
+    const Index across = tiles_over(C::columns(args), tile_columns), down = tiles_over(C::rows(args), tile_rows);
+    column = modulo(tile, across) * tile_columns;
+    batch = C::kBatched ? quotient(tile, across * down) : 0;
+    row = (quotient(tile, across) - batch * down) * tile_rows;
+  }
+
+  /// The groups of a convolution are batches that lie side by side in the result.
+  template <class Stores>
+  INGOT_DEVICE void aim(const Args& args, Stores& stores, int column_offset) const {
+    const Index base = C::kGrouped ? batch * C::columns(args) : 0;
+    stores.batch = C::kGrouped ? 0 : batch;
+    stores.first_column = base + column + column_offset;
+    stores.end_column = base + C::columns(args);
+  }
+};
+
+#if INGOT_ARCHITECTURE >= 75
+/// `multiply_tile` on four sums within a longer array.
+template <class Element, class Sum>
+INGOT_DEVICE void multiply_into(Sum* sums, const u32 (&a)[4], u32 b0, u32 b1) {
+  multiply_tile<Element>(*reinterpret_cast<Sum(*)[4]>(sums), a, b0, b1);
+}
+#endif

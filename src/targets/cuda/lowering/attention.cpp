@@ -1,0 +1,127 @@
+#include "targets/cuda/lowering/attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/ops/matmul.h"
+#include "targets/cuda/lowering/map.h"
+#include "targets/cuda/lowering/product.h"
+
+namespace ingot::cuda {
+namespace {
+
+constexpr std::int64_t kMostHeadDepth = 128;
+
+struct FlashConfig {
+  int warps, slabs, keys;
+  std::int64_t depth, value_depth;
+
+  int queries() const { return 16 * warps * slabs; }
+  int padded_depth() const { return static_cast<int>(ceil_div(depth, 16) * 16); }
+  int padded_value_depth() const { return static_cast<int>(ceil_div(value_depth, 32) * 32); }
+  int shared_bytes() const {
+    return (queries() + 2 * keys) * (2 * padded_depth() + 16) + 2 * keys * (2 * padded_value_depth() + 16);
+  }
+  int registers() const { return slabs * (padded_depth() / 4 + padded_value_depth() / 2 + keys / 2) + keys / 4 + 32; }
+};
+
+Extent flash_blocks(const Shape& result, const FlashConfig& config) {
+  return result[0] * result[1] * ceil_div(result[2], Extent(config.queries()));
+}
+
+void write_flash(const Site& site, const FlashConfig& config, const std::string& name, Tactic& tactic) {
+  const Node& node = site.anchor();
+  const Shape& result = node.output()->shape();
+  const Extent& keys = node.input(1)->shape()[2];
+  std::vector<Matrices> operands;
+  for (int operand = 0; operand < 3; ++operand) {
+    const Shape& own = node.input(operand)->shape();
+    const Shape shape{result[0], result[1], own[2], own[3]};
+    const Place& place = site.place(node.input(operand));
+    const Matrices matrices{place.viewed(place.layout.expanded(shape)), shape, {0, 1}, {2}, {3}};
+    operands.push_back(matrices.is_chunked(site.narrowed(operand))
+                           ? matrices
+                           : pack_matrices(*site.stage, tactic, matrices, site.narrowed(operand)));
+  }
+
+  KernelWriter kernel = site.kernel(tactic);
+  for (int operand = 0; operand < 3; ++operand) {
+    kernel.set_rows(std::string(1, "qkv"[operand]), operands[operand].place,
+                    {operands[operand].batch, operands[operand].rows});
+  }
+  const bool biased = node.inputs().size() > 3;
+  if (biased) {
+    BodyWriter reader = site.body(kernel, {{result[0], result[1], result[2], keys}, {{0, 1}, {2}, {3}}, 2, 2});
+    kernel.add_to_config(reader.finish_reader("bias", reader.compute(node.input(3)), DType::kFloat32));
+  }
+  kernel.set_type("Element", stored_type(site.narrowed(0)));
+  kernel.set("kWarps", config.warps);
+  kernel.set("kSlabs", config.slabs);
+  kernel.set("kKeys", config.keys);
+  kernel.set("kDepth", config.depth);
+  kernel.set("kValueDepth", config.value_depth);
+  kernel.set_flag("kBiased", biased);
+  kernel.set_flag("kWholeTiles", is_multiple(keys, config.keys));
+  kernel.set_number("scale", node.as<Attention>()->scale * site.narrowed(0).scale * site.narrowed(1).scale);
+  kernel.set_number("value_scale", site.narrowed(2).scale);
+  kernel.set_extent("queries", result[2]);
+  kernel.set_extent("keys", keys);
+  site.add_stores(kernel, {result, {{0, 1}, {2}, {3}}, 2, 8});
+  const int resident =
+      site.gpu().resident_blocks(32 * config.warps, config.registers() + (biased ? 16 : 0), config.shared_bytes());
+  kernel.finish(
+      name, "attention.cuh", "FlashAttention<Config, Body>{args}.run()",
+      {{flash_blocks(result, config)}, 32 * config.warps, config.shared_bytes(), 1, std::clamp(resident, 1, 4)});
+}
+
+double estimate_flash(const Site& site, const FlashConfig& config) {
+  const Gpu& gpu = site.gpu();
+  const double keys = typical(site.anchor().input(1)->shape()[2]);
+  const double each = std::ceil(typical(flash_blocks(site.anchor().output()->shape(), config)) / gpu.multiprocessors);
+  const double depths = config.padded_depth() + config.padded_value_depth();
+  const double warp_cycles =
+      keys * (config.slabs * (depths * 32 * 4 / gpu.tensor_operations_per_cycle + 4) + depths / 24) +
+      60 * keys / config.keys;
+  const double copy_cycles = keys * depths * 2 / std::min(40, 10 * config.warps);
+  return streaming_estimate(gpu, site.bytes()) +
+         (std::max(1.0, each * config.warps / 4) * warp_cycles + each * copy_cycles / 2) / gpu.cycles_per_microsecond;
+}
+
+}  // namespace
+
+bool has_flash_kernel(const Node& attention, const Gpu& gpu) {
+  const std::vector<Storage>& narrowed = attention.narrowed_operands;
+  if (gpu.tier < Tier::kTensor || narrowed.size() < 3 || attention.as<Attention>()->scale <= 0) return false;
+  const DType element = narrowed[0].dtype;
+  const auto is_small = [](const Extent& depth) {
+    return depth.is_constant() && depth != 0 && depth.constant() <= kMostHeadDepth;
+  };
+  return (element == DType::kFloat16 || (element == DType::kBfloat16 && gpu.architecture >= 80)) &&
+         narrowed[1].dtype == element && narrowed[2].dtype == element && is_small(attention.input(0)->shape()[3]) &&
+         is_small(attention.input(2)->shape()[3]) && attention.input(1)->shape()[2].bounds().min > 0;
+}
+
+Candidates list_attention(const Site& site) {
+  const Node& node = site.anchor();
+  Candidates candidates;
+  for (const int keys : {32, 64, 128}) {
+    for (const int slabs : {1, 2}) {
+      for (const int warps : {1, 2, 4, 7, 8}) {
+        const FlashConfig config{warps, slabs, keys, node.input(0)->shape()[3].constant(),
+                                 node.input(2)->shape()[3].constant()};
+        const bool oversized = config.queries() >= node.output()->shape()[2].typical() + 16 * slabs * 2 ||
+                               keys >= 2 * node.input(1)->shape()[2].typical();
+        if (!candidates.empty() &&
+            (oversized || config.registers() > 230 || config.shared_bytes() > site.gpu().shared_bytes_per_block))
+          continue;
+        const std::string name =
+            formatted("attention_{}_{}x{}_w{}", stored_type(site.narrowed(0)), config.queries(), keys, warps);
+        candidates.push_back(
+            {name, estimate_flash(site, config), [=](Tactic& tactic) { write_flash(site, config, name, tactic); }});
+      }
+    }
+  }
+  return candidates;
+}
+
+}  // namespace ingot::cuda

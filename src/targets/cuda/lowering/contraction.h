@@ -1,0 +1,19 @@
+#pragma once
+
+#include "targets/cuda/lowering/site.h"
+
+namespace ingot::cuda {
+
+/// Whether a convolution has a fast kernel that reads its input through a generated reader, and so can compute it.
+bool is_stem(const Node& conv, const Gpu& gpu);
+
+Candidates list_conv(const Site& site);
+Candidates list_matmul(const Site& site);
+
+void list_depthwise(const Site& site, Candidates& candidates);
+void list_stem(const Site& site, Candidates& candidates);
+
+/// A multiply-add counts as two. Zero for anything but Conv, MatMul and Attention.
+Extent count_operations(const Node& node);
+
+}  // namespace ingot::cuda

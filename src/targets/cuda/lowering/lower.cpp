@@ -1,0 +1,152 @@
+#include "targets/cuda/lowering/lower.h"
+
+#include <algorithm>
+#include <array>
+
+#include "graph/ops/matmul.h"
+#include "graph/ops/movement.h"
+#include "graph/ops/pointwise.h"
+#include "graph/ops/reduce.h"
+#include "graph/ops/resize.h"
+#include "graph/ops/sources.h"
+#include "graph/ops/views.h"
+#include "targets/cuda/lowering/attention.h"
+#include "targets/cuda/lowering/contraction.h"
+#include "targets/cuda/lowering/map.h"
+#include "targets/cuda/lowering/reduction.h"
+#include "targets/cuda/lowering/samplers.h"
+#include "targets/cuda/prepare.h"
+
+namespace ingot::cuda {
+namespace {
+
+/// Sets of axes are bits of an int in the kernels.
+constexpr int kMostAxes = 30;
+
+struct AnchorKind {
+  std::string_view op;
+  Candidates (*list)(const Site& site);
+  std::optional<std::string> (*refusal)(const Node& node) = nullptr;
+};
+
+// A new kernel for an operator needs only its line here. All of them fuse their stores.
+constexpr std::array kAnchors{
+    AnchorKind{Conv::kName, list_conv},
+    AnchorKind{MatMul::kName, list_matmul},
+    AnchorKind{Attention::kName, list_attention},
+    AnchorKind{Pool::kName, list_pool},
+    AnchorKind{Resize::kName, list_resize, resize_refusal},
+    AnchorKind{Pad::kName, list_pad},
+    AnchorKind{Gather::kName, list_gather},
+    AnchorKind{ExtentValues::kName, list_pointwise},
+};
+
+/// What `prepare`, the places or the generated kernels take care of.
+constexpr std::array kUnanchored{Pointwise::kName,  Cast::kName,    Iota::kName,      Reduce::kName,
+                                 Statistics::kName, Softmax::kName, Normalize::kName, Reshape::kName,
+                                 Transpose::kName,  Slice::kName,   Expand::kName,    Concat::kName};
+
+const AnchorKind* find_anchor(const Node& node) {
+  const auto* found = std::ranges::find(kAnchors, node.op().name(), &AnchorKind::op);
+  return found != kAnchors.end() ? found : nullptr;
+}
+
+Graph prepared(Graph graph, const Gpu& gpu) {
+  prepare(graph, gpu);
+  return graph;
+}
+
+std::vector<Fusion> fuse(Graph& graph, const Gpu& gpu) {
+  const std::vector<Layout> layouts = prefer_layouts(graph);
+  FusionPolicy policy;
+  policy.fuses_stores = [](const Node& /*anchor*/) { return true; };
+  policy.fuses_loads = [&](const Node& anchor, int operand) {
+    if (anchor.as<Conv>() != nullptr) return operand == 0 && is_stem(anchor, gpu);
+    return anchor.as<Pool>() != nullptr || anchor.as<Pad>() != nullptr || anchor.as<Gather>() != nullptr;
+  };
+  policy.holds_rows = [&](const Node& node) { return reduces_rows(node, layouts[node.input(0)->id()], gpu); };
+  return plan_fusions(graph, policy);
+}
+
+bool is_narrowed(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node& node) { return !node.narrowed_operands.empty(); });
+}
+
+Layer lower_fusion(const Site& site) {
+  const Fusion& fusion = *site.fusion;
+  Layer layer;
+  for (const Node* node : fusion.nodes) {
+    for (const std::string& origin : node->origins) {
+      if (std::ranges::count(layer.record.origins, origin) == 0) layer.record.origins.push_back(origin);
+    }
+  }
+  for (const Value* output : fusion.outputs) layer.record.outputs.push_back(output->name);
+  layer.record.bytes = site.bytes();
+  if (fusion.kind == Fusion::Kind::kAnchored) {
+    layer.record.operations = count_operations(site.anchor());
+    if (layer.record.operations != 0) layer.record.arithmetic = site.narrowed(0).dtype;
+    layer.candidates = find_anchor(site.anchor())->list(site);
+  } else {
+    layer.candidates = fusion.kind == Fusion::Kind::kReduction ? list_reduction(site) : list_pointwise(site);
+  }
+  return layer;
+}
+
+Layer lower_copy(const StageContext& stage, const Work& copy) {
+  Layer layer{{}, list_copy(stage, copy)};
+  const Node* producer = copy.copied->producer();
+  layer.record.origins = producer != nullptr ? producer->origins : std::vector{copy.copied->name};
+  layer.record.outputs = {copy.copied->name};
+  layer.record.bytes =
+      element_count(copy.to.layout.shape()) * (size_of(copy.from.storage.dtype) + size_of(copy.to.storage.dtype));
+  return layer;
+}
+
+Bindings typical_bindings(const Graph& graph) {
+  Bindings bindings;
+  const auto bind = [&](const Extent& extent) {
+    for (const Symbol& symbol : extent.symbols()) bindings.emplace(symbol.name, symbol.typical);
+  };
+  const std::function<void(const Datum&)> bind_all = [&](const Datum& datum) {
+    if (const auto* extent = std::get_if<Extent>(&datum.value)) bind(*extent);
+    if (const auto* list = std::get_if<Datum::List>(&datum.value)) std::ranges::for_each(*list, bind_all);
+    if (const auto* record = std::get_if<Datum::Record>(&datum.value)) std::ranges::for_each(record->values, bind_all);
+  };
+  for (const Value* input : graph.inputs()) std::ranges::for_each(input->shape(), bind);
+  for (const Node& node : graph.nodes()) {
+    bind_all(node.op().attributes());
+    for (const Value* result : node.outputs()) std::ranges::for_each(result->shape(), bind);
+  }
+  return bindings;
+}
+
+}  // namespace
+
+std::optional<std::string> kernel_refusal(const Node& node) {
+  for (const Values* values : {&node.inputs(), &node.outputs()}) {
+    for (const Value* value : *values) {
+      if (value->rank() > kMostAxes) return formatted("GPU kernels take at most {} axes", kMostAxes);
+    }
+  }
+  if (const AnchorKind* kind = find_anchor(node)) return kind->refusal != nullptr ? kind->refusal(node) : std::nullopt;
+  if (std::ranges::count(kUnanchored, node.op().name()) > 0) return std::nullopt;
+  return formatted("there is no GPU kernel for {}", node.op().name());
+}
+
+Lowering::Lowering(Graph graph, Gpu gpu)
+    : gpu_(std::move(gpu)),
+      graph_(prepared(std::move(graph), gpu_)),
+      fusions_(fuse(graph_, gpu_)),
+      places_(graph_, fusions_),
+      stage_{gpu_, places_, is_narrowed(graph_)} {
+  lowered_.buffers = places_.buffers();
+  lowered_.typical = typical_bindings(graph_);
+  for (const Work& work : places_.work()) {
+    const Shape shape = work.fusion != nullptr ? work.fusion->outputs.front()->shape() : work.to.layout.shape();
+    const bool is_empty = element_count(shape) == 0 && (work.fusion == nullptr || work.fusion->outputs.size() == 1);
+    if (is_empty) continue;
+    lowered_.layers.push_back(work.fusion != nullptr ? lower_fusion({&stage_, work.fusion}) : lower_copy(stage_, work));
+  }
+}
+
+}  // namespace ingot::cuda

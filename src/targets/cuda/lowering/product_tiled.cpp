@@ -1,0 +1,150 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "targets/cuda/lowering/product.h"
+
+namespace ingot::cuda {
+namespace {
+
+struct WarpGrid {
+  int down, across, slabs, warp_columns;
+};
+
+constexpr std::array kWarpGrids{
+    WarpGrid{1, 1, 1, 32}, WarpGrid{1, 2, 1, 32}, WarpGrid{2, 1, 1, 32}, WarpGrid{2, 2, 1, 32}, WarpGrid{4, 1, 1, 32},
+    WarpGrid{4, 1, 2, 32}, WarpGrid{2, 2, 2, 32}, WarpGrid{4, 1, 1, 96}, WarpGrid{4, 1, 2, 64}, WarpGrid{2, 2, 2, 64},
+    WarpGrid{4, 1, 2, 96}, WarpGrid{2, 2, 4, 32}, WarpGrid{2, 4, 4, 32}, WarpGrid{2, 2, 4, 64}, WarpGrid{4, 2, 4, 64},
+};
+
+struct TiledConfig {
+  WarpGrid warps;
+  bool tensor_cores;
+  int row_bytes, stages, split;
+
+  int threads() const { return 32 * warps.down * warps.across; }
+  int rows() const { return 16 * warps.down * warps.slabs; }
+  int columns() const { return warps.across * warps.warp_columns; }
+  int sums() const { return warps.slabs * warps.warp_columns / 2; }
+  int registers() const { return std::min(255, sums() + (tensor_cores ? 64 : 56 + 8 * warps.slabs) + sums() / 4); }
+  int shared_bytes() const { return stages * (rows() + columns()) * row_bytes; }
+};
+
+bool has_tensor_cores(const Gpu& gpu, const Storage& element) {
+  if (gpu.tier < Tier::kTensor) return false;
+  if (element.dtype == DType::kFloat16 || element.dtype == DType::kInt8) return true;
+  return gpu.architecture >= 80 && (element.dtype == DType::kBfloat16 || element.tf32);
+}
+
+Extent tiled_depth(const Product& product) { return product.chunked_channels() * product.taps(); }
+
+Extent count_tiles(const Product& product, const TiledConfig& config) {
+  return product.batches * ceil_div(product.rows, Extent(config.rows())) *
+         ceil_div(product.columns, Extent(config.columns()));
+}
+
+double estimate_tiled(const Product& product, const TiledConfig& config) {
+  const Gpu& gpu = product.site.gpu();
+  const double steps =
+      std::ceil(typical(tiled_depth(product)) * product.element_bytes() / config.row_bytes / config.split);
+  const double blocks = typical(count_tiles(product, config)) * config.split;
+  const double each = std::ceil(blocks / gpu.multiprocessors);
+  const double resident =
+      std::min<double>(each, gpu.resident_blocks(config.threads(), config.registers(), config.shared_bytes()));
+  const double warps = resident * config.threads() / 32;
+
+  const double operations = 2.0 * config.rows() * config.columns() * config.row_bytes / product.element_bytes();
+  const double rate = config.tensor_cores ? gpu.tensor_operations_per_cycle * 2 / product.element_bytes()
+                                          : gpu.plain_operations_per_cycle * 0.8;
+  const double copied = (config.rows() + config.columns()) * config.row_bytes;
+  const double shared_traffic =
+      copied + config.threads() / 32.0 * (16 * config.warps.slabs + config.warps.warp_columns) * config.row_bytes;
+  const double bandwidth = std::min(48.0, gpu.l2_bytes_per_cycle / std::min<double>(blocks, gpu.multiprocessors));
+  const double latency = (600.0 / std::max(1, config.stages - 1) + 120) / resident;
+  const double step = std::max({operations / rate / std::min(1.0, warps / 4) * (1 + 1 / warps), shared_traffic / 110,
+                                copied / bandwidth, latency});
+
+  const double store =
+      config.rows() * config.columns() * (product.site.pointwise_instructions() + 5) / (24 * std::min(4.0, warps));
+  const double meeting = config.split > 1 ? 2200 + config.split * config.rows() * config.columns() / 12.0 : 0;
+  const double cycles = each * (steps * step + store / config.split + 900 / resident) + meeting;
+  const double streaming = gpu.streaming_microseconds(typical(product.site.bytes()));
+  const double working = cycles / gpu.cycles_per_microsecond;
+  return gpu.launch_microseconds() + std::max(working, streaming) + 0.2 * std::min(working, streaming);
+}
+
+void write_tiled(const Product& product, const TiledConfig& config, const std::string& name, Tactic& tactic) {
+  const Matrices a = product.readable_a(tactic, false);
+  const Place b = product.packed_b(tactic, product.chunked_channels());
+  KernelWriter kernel = product.site.kernel(tactic);
+  product.configure(kernel);
+  kernel.set_flag("kTensorCores", config.tensor_cores);
+  kernel.set("kWarpsDown", config.warps.down);
+  kernel.set("kWarpsAcross", config.warps.across);
+  kernel.set("kSlabs", config.warps.slabs);
+  kernel.set("kWarpColumns", config.warps.warp_columns);
+  kernel.set("kRowBytes", config.row_bytes);
+  kernel.set("kStages", config.stages);
+  kernel.set("kSplit", config.split);
+  kernel.set_flag("kWholeSteps", is_multiple(tiled_depth(product) * product.element_bytes(), config.row_bytes));
+  kernel.set_extent("depth", tiled_depth(product));
+  kernel.set_extent("packed_columns", round_up(product.columns, 32));
+  kernel.set_rows("b", b, {{0}, {1}});
+  if (product.window) {
+    const Layout& image = a.place.layout;
+    const Layout groups{{{{product.batches, product.grouped ? product.channels : 0}}, image.axes[0]}, image.offset};
+    kernel.set_rows("a", a.place.viewed(groups), {{0}, {1}});
+    const std::string down = kernel.stride(image.stride({2}).value());
+    kernel.add_to_config(formatted(
+        "  static INGOT_DEVICE Offset pixel_offset(const Args& args, Index y, Index x) {{ return y * {} + x * {}; }}\n",
+        down, kernel.stride(image.stride({3}).value())));
+  } else {
+    kernel.set_rows("a", a.place, {a.batch, a.rows});
+  }
+
+  const Extent tiles = count_tiles(product, config);
+  if (config.split > 1) kernel.set_meeting_place(tiles * (config.split * config.rows() * config.columns()), tiles);
+  const BodyWriter stores = product.site.add_stores(kernel, product.result, product.rescale());
+  kernel.set("kAhead",
+             groups_ahead(stores, config.warps.slabs, config.warps.warp_columns, config.sums() <= 48 ? 48 : 0));
+  const int resident = product.site.gpu().resident_blocks(config.threads(), config.registers(), config.shared_bytes());
+  kernel.finish(name, "product_tiled.cuh", "TiledProduct<Config, Body>(args).run()",
+                {{tiles, config.split}, config.threads(), config.shared_bytes(), 1, std::clamp(resident, 1, 4)});
+}
+
+}  // namespace
+
+void list_tiled_products(const SharedProduct& product, Candidates& candidates) {
+  const Gpu& gpu = product->site.gpu();
+  const bool tensor_cores = has_tensor_cores(gpu, product->element());
+  const Extent depth_bytes = tiled_depth(*product) * product->element_bytes();
+  const double packing = product->packing_microseconds(false);
+
+  for (const WarpGrid& warps : kWarpGrids) {
+    for (const int row_bytes : {32, 64, 128}) {
+      if (row_bytes == 32 ? depth_bytes.typical() > 32 : 2 * depth_bytes.typical() <= row_bytes) continue;
+      const Extent steps = ceil_div(depth_bytes, Extent(row_bytes));
+      for (const int split : {1, 2, 4, 8, 16}) {
+        for (const int stages : {1, 2, 3, 4, 6}) {
+          const TiledConfig config{warps, tensor_cores, row_bytes, stages, split};
+          const double blocks = typical(count_tiles(*product, config)) * split;
+          if (split > 1 && (steps.typical() < 2 * split || blocks > 3.0 * gpu.multiprocessors)) continue;
+          // Before cp.async, a copy blocks its thread, and more stages hide nothing.
+          const std::int64_t useful =
+              std::min<std::int64_t>(gpu.architecture >= 80 ? 6 : 2, ceil_div(steps.typical(), split) + 1);
+          if ((stages == 1) != (steps == 1) || stages > useful || (!tensor_cores && config.sums() > 64)) continue;
+          if (config.shared_bytes() > gpu.shared_bytes_per_block) continue;
+          const std::string name =
+              formatted("{}_{}_{}x{}x{}_w{}x{}_s{}{}", tensor_cores ? "mma" : "fma", stored_type(product->element()),
+                        config.rows(), config.columns(), row_bytes / product->element_bytes(), warps.down, warps.across,
+                        stages, split > 1 ? formatted("_split{}", split) : "");
+          candidates.push_back(
+              {name, packing + estimate_tiled(*product, config),
+               [product, config, name](Tactic& tactic) { write_tiled(*product, config, name, tactic); }});
+        }
+      }
+    }
+  }
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "graph/ops/window.h"
+#include "targets/cuda/lowering/site.h"
+
+namespace ingot::cuda {
+
+/// What `for_each_tap` reads of Config.
+void set_window(KernelWriter& kernel, const Window& window, const Shape& input_shape);
+
+Candidates list_pool(const Site& site);
+Candidates list_gather(const Site& site);
+Candidates list_pad(const Site& site);
+std::optional<std::string> resize_refusal(const Node& node);
+Candidates list_resize(const Site& site);
+
+}  // namespace ingot::cuda

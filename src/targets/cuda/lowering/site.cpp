@@ -1,0 +1,86 @@
+#include "targets/cuda/lowering/site.h"
+
+#include <algorithm>
+
+#include "graph/ops/pointwise.h"
+
+namespace ingot::cuda {
+
+bool Site::computes(int operand) const {
+  return std::ranges::find(fusion->nodes, anchor().input(operand)->producer()) != fusion->nodes.end();
+}
+
+Storage Site::narrowed(int operand) const {
+  const std::vector<Storage>& narrowed = anchor().narrowed_operands;
+  return operand < static_cast<int>(narrowed.size()) ? narrowed[operand] : Storage{anchor().input(operand)->dtype()};
+}
+
+Extent Site::bytes() const {
+  Extent total = 0;
+  for (const Values* values : {&fusion->inputs, &fusion->outputs}) {
+    for (const Value* value : *values) {
+      const bool is_weights =
+          fusion->anchor != nullptr && !anchor().narrowed_operands.empty() && value == anchor().input(1);
+      Extent bytes = size_of(is_weights ? narrowed(1).dtype : place(value).storage.dtype);
+      for (const Factor& factor : place(value).layout.merged(axis_range(0, value->rank()))) {
+        if (factor.stride != 0) bytes *= factor.extent;
+      }
+      total += bytes;
+    }
+  }
+  return total;
+}
+
+double Site::pointwise_instructions() const {
+  double instructions = 0;
+  for (const Node* node : fusion->nodes) {
+    const auto* pointwise = node->as<Pointwise>();
+    if (pointwise == nullptr) continue;
+    const Fn fn = pointwise->fn;
+    instructions += (arity(fn) == 1 && fn != Fn::kRelu) || fn == Fn::kPow ? 9 : 1;
+  }
+  return instructions;
+}
+
+void Site::add_reader(KernelWriter& kernel, const std::string& name, int operand, Space space) const {
+  const Value* value = anchor().input(operand);
+  BodyWriter reader = body(kernel, std::move(space));
+  std::string expression = reader.compute(value);
+  const bool is_narrowed = operand < static_cast<int>(anchor().narrowed_operands.size());
+  if (is_narrowed && (computes(operand) || place(value).storage != narrowed(operand))) {
+    expression = rounded_through(expression, narrowed(operand));
+  }
+  kernel.add_to_config(reader.finish_reader(name, expression, value->dtype()));
+}
+
+BodyWriter Site::stores(KernelWriter& kernel, Space space, const Rescale& rescale, std::string& text) const {
+  BodyWriter writer = body(kernel, std::move(space));
+  if (fusion->anchor != nullptr && !anchor().inputs().empty()) {
+    std::string result = "anchor.at[lane]";
+    if (rescale.by_channel.defined()) {
+      result +=
+          " * " + writer.read({0, rescale.by_channel, {}, Layout::dense(to_shape(rescale.by_channel.dims()))}, true);
+    }
+    if (rescale.factor != 1) result += " * " + float_literal(rescale.factor);
+    writer.bind(anchor().output(), result);
+  }
+  writer.store(fusion->outputs);
+  const std::string store = writer.finish_store();
+  text = writer.loaders() + store;
+  return writer;
+}
+
+BodyWriter Site::add_stores(KernelWriter& kernel, Space space, const Rescale& rescale) const {
+  std::string text;
+  BodyWriter writer = stores(kernel, std::move(space), rescale, text);
+  kernel.add_struct("Body", text);
+  return writer;
+}
+
+void add_place_reader(const StageContext& stage, KernelWriter& kernel, const std::string& name, const Place& place,
+                      Space space) {
+  BodyWriter reader(kernel, stage.places, {}, std::move(space));
+  kernel.add_to_config(reader.finish_reader(name, reader.read(place, true), DType::kFloat32));
+}
+
+}  // namespace ingot::cuda

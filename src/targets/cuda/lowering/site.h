@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "targets/cuda/codegen/body_writer.h"
+#include "targets/cuda/gpu.h"
+
+namespace ingot::cuda {
+
+/// What lowering knows of the whole stage. It outlives the candidates.
+struct StageContext {
+  const Gpu& gpu;
+  const Places& places;
+  bool fast_math = false;
+
+  KernelWriter kernel(Tactic& tactic) const { return {tactic, places.buffers(), fast_math}; }
+};
+
+/// What turns an anchor's raw sums into its result.
+struct Rescale {
+  float factor = 1;
+  /// A further factor that broadcasts to the result, or undefined.
+  Tensor by_channel;
+};
+
+/// One fusion, about to be lowered. Cheap to copy into a candidate.
+struct Site {
+  const StageContext* stage;
+  const Fusion* fusion;
+
+  const Gpu& gpu() const { return stage->gpu; }
+  const Node& anchor() const { return *fusion->anchor; }
+  const Place& place(const Value* value) const { return stage->places.of(value); }
+  KernelWriter kernel(Tactic& tactic) const { return stage->kernel(tactic); }
+  BodyWriter body(KernelWriter& kernel, Space space) const {
+    return {kernel, stage->places, fusion->nodes, std::move(space)};
+  }
+
+  /// Whether the fusion computes this operand of its anchor, which then has no place.
+  bool computes(int operand) const;
+  /// What a multiplied operand is rounded to.
+  Storage narrowed(int operand) const;
+  /// Each input read once and each output written once.
+  Extent bytes() const;
+  /// A rough count of the instructions that its pointwise nodes spend on one element.
+  double pointwise_instructions() const;
+
+  /// Adds `Config::name(args, at, valid)`, which reads an operand of the anchor, rounded as a product would.
+  void add_reader(KernelWriter& kernel, const std::string& name, int operand, Space space) const;
+  /// A body that stores the fusion's outputs, given the anchor's vector. `text` gets its members.
+  BodyWriter stores(KernelWriter& kernel, Space space, const Rescale& rescale, std::string& text) const;
+  /// The same, added as `struct Body`.
+  BodyWriter add_stores(KernelWriter& kernel, Space space, const Rescale& rescale = {}) const;
+};
+
+/// Adds `Config::name(args, at, valid)`, which reads floats from a place.
+void add_place_reader(const StageContext& stage, KernelWriter& kernel, const std::string& name, const Place& place,
+                      Space space);
+
+inline double typical(const Extent& extent) { return static_cast<double>(extent.typical()); }
+inline std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+}  // namespace ingot::cuda
