@@ -5,10 +5,41 @@
 
 #include "functions.cuh"
 
-template <class C, class Body>
-INGOT_DEVICE void depthwise(const Args& args) {
+/// Adds to a patch of sums whose first window has its corner at (`top`, `left`) of an image of this `size`.
+/// `read(y, x, inside)` gives zeros outside the image, and `weights(tap)` a tap of the filter.
+template <class C, class Values, class Read, class Weights>
+INGOT_DEVICE void convolve_patch(Values (&sums)[C::kDown][C::kAcross], Index top, Index left, const Point<2>& size,
+                                 Read read, Weights weights) {
   constexpr int kRowsRead = (C::kDown - 1) * C::kStrideY + (C::kHeight - 1) * C::kDilationY + 1;
   constexpr int kColumnsRead = (C::kAcross - 1) * C::kStrideX + (C::kBreadth - 1) * C::kDilationX + 1;
+  INGOT_UNROLL
+  for (int row = 0; row < kRowsRead; ++row) {
+    Values line[kColumnsRead];
+    INGOT_UNROLL
+    for (int column = 0; column < kColumnsRead; ++column) {
+      line[column] = read(top + row, left + column, within(top + row, size[0]) && within(left + column, size[1]));
+    }
+    INGOT_UNROLL
+    for (int i = 0; i < C::kDown; ++i) {
+      const int reach = row - i * C::kStrideY;
+      if (reach < 0 || reach % C::kDilationY != 0 || reach / C::kDilationY >= C::kHeight) continue;
+      INGOT_UNROLL
+      for (int tap_x = 0; tap_x < C::kBreadth; ++tap_x) {
+        const Values weight = weights(reach / C::kDilationY * C::kBreadth + tap_x);
+        INGOT_UNROLL
+        for (int j = 0; j < C::kAcross; ++j) {
+          INGOT_UNROLL
+          for (int lane = 0; lane < C::kWidth; ++lane) {
+            sums[i][j].at[lane] += line[j * C::kStrideX + tap_x * C::kDilationX].at[lane] * weight.at[lane];
+          }
+        }
+      }
+    }
+  }
+}
+
+template <class C, class Body>
+INGOT_DEVICE void depthwise(const Args& args) {
   using Values = Vector<float, C::kWidth>;
   const Point<2> input = C::input_extent(args), output = C::output_extent(args), pad = C::pad_before(args);
   const Index vectors = C::channels(args) / C::kWidth;
@@ -34,34 +65,12 @@ INGOT_DEVICE void depthwise(const Args& args) {
   if (image >= C::batches(args)) return;
 
   Values sums[C::kDown][C::kAcross] = {};
-  INGOT_UNROLL
-  for (int row = 0; row < kRowsRead; ++row) {
-    const Index source_y = y * C::kStrideY - pad[0] + row;
-    Values line[kColumnsRead];
-    INGOT_UNROLL
-    for (int column = 0; column < kColumnsRead; ++column) {
-      const Index source_x = x * C::kStrideX - pad[1] + column;
-      line[column] =
-          C::x(args, {{image, channel, source_y, source_x}}, within(source_y, input[0]) && within(source_x, input[1]));
-    }
-    INGOT_UNROLL
-    for (int i = 0; i < C::kDown; ++i) {
-      const int reach = row - i * C::kStrideY;
-      if (reach < 0 || reach % C::kDilationY != 0 || reach / C::kDilationY >= C::kHeight) continue;
-      INGOT_UNROLL
-      for (int tap_x = 0; tap_x < C::kBreadth; ++tap_x) {
-        const int tap = reach / C::kDilationY * C::kBreadth + tap_x;
-        const Values weight = kHoldsFilter ? filter[kHoldsFilter ? tap : 0] : weights(tap);
-        INGOT_UNROLL
-        for (int j = 0; j < C::kAcross; ++j) {
-          INGOT_UNROLL
-          for (int lane = 0; lane < C::kWidth; ++lane) {
-            sums[i][j].at[lane] += line[j * C::kStrideX + tap_x * C::kDilationX].at[lane] * weight.at[lane];
-          }
-        }
-      }
-    }
-  }
+  convolve_patch<C>(
+      sums, y * C::kStrideY - pad[0], x * C::kStrideX - pad[1], input,
+      [&](Index row, Index column, bool inside) {
+        return C::x(args, {{image, channel, row, column}}, inside);
+      },
+      [&](int tap) { return kHoldsFilter ? filter[kHoldsFilter ? tap : 0] : weights(tap); });
 
   INGOT_UNROLL
   for (int i = 0; i < C::kDown; ++i) {

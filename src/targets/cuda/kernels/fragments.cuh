@@ -32,6 +32,20 @@ INGOT_DEVICE int swizzled(int row, int chunk) {
   return row * kRowBytes + (chunk ^ (row * kRowBytes / 128 % (kRowBytes / 16))) * 16;
 }
 
+/// Element `lane` of a thread's vector in a group of 32 columns, and in its row-th row.
+template <class Sums>
+INGOT_DEVICE auto& element_of(Sums& sums, int group, int row, int lane) {
+  return sums[row / 2][16 * group + lane / 2 * 4 + row % 2 * 2 + lane % 2];
+}
+
+template <class Sums>
+INGOT_DEVICE Vector<float, 8> vector_of(const Sums& sums, int group, int row) {
+  Vector<float, 8> result;
+  INGOT_UNROLL
+  for (int lane = 0; lane < 8; ++lane) result.at[lane] = static_cast<float>(element_of(sums, group, row, lane));
+  return result;
+}
+
 /// Stores a warp's `kSlabs` slabs of 16 rows by `kColumns`. `Body` takes {batch, row, column}. Operands are fetched
 /// `kAhead` groups of 32 columns ahead of their use, and the first of them before the sums are even ready.
 template <class Body, int kSlabs, int kColumns, int kAhead>
@@ -40,6 +54,7 @@ struct FragmentStores {
   static constexpr int kRows = 2 * kSlabs;
   static constexpr int kEarly = kAhead < kGroups ? kAhead : kGroups;
 
+  const Args& args;
   Index batch, first_column, end_column;
   /// Negative for a row that does not exist.
   Index rows[kRows];
@@ -47,6 +62,8 @@ struct FragmentStores {
   u32 owned = ~0U;
   typename Body::Fixed fixed[kGroups];
   typename Body::Loaded loaded[kGroups][kRows];
+
+  INGOT_DEVICE explicit FragmentStores(const Args& arguments) : args(arguments) {}
 
   /// For a warp whose slabs start at `first_row` and lie `slab_stride` rows apart.
   INGOT_DEVICE void place(Index first_row, int slab_stride, Index end_row) {
@@ -64,12 +81,12 @@ struct FragmentStores {
   }
 
   INGOT_DEVICE void fetch_fixed(int group) {
-    fixed[group] = Body::load_fixed(*arguments, {{0, 0, column(group) < end_column ? column(group) : 0}});
+    fixed[group] = Body::load_fixed(args, {{0, 0, column(group) < end_column ? column(group) : 0}});
   }
   INGOT_DEVICE void fetch_operands(int group) {
     INGOT_UNROLL
     for (int row = 0; row < kRows; ++row) {
-      if (is_live(group, row)) loaded[group][row] = Body::load(*arguments, {{batch, rows[row], column(group)}});
+      if (is_live(group, row)) loaded[group][row] = Body::load(args, {{batch, rows[row], column(group)}});
     }
   }
 
@@ -83,12 +100,6 @@ struct FragmentStores {
     for (int group = 0; group < kEarly; ++group) fetch_operands(group);
   }
 
-  /// Element `lane` of the vector that `group` and `row` name.
-  template <class Sum>
-  static INGOT_DEVICE Sum& element(Sum (&sums)[kSlabs][kColumns / 2], int group, int row, int lane) {
-    return sums[row / 2][16 * group + lane / 2 * 4 + row % 2 * 2 + lane % 2];
-  }
-
   template <class Sum>
   INGOT_DEVICE void store(Sum (&sums)[kSlabs][kColumns / 2]) {
     INGOT_UNROLL
@@ -99,18 +110,13 @@ struct FragmentStores {
       }
       INGOT_UNROLL
       for (int row = 0; row < kRows; ++row) {
-        Vector<float, 8> result;
-        INGOT_UNROLL
-        for (int lane = 0; lane < 8; ++lane) result.at[lane] = static_cast<float>(element(sums, group, row, lane));
         if (is_live(group, row)) {
-          Body::store(*arguments, {{batch, rows[row], column(group)}}, fixed[group], loaded[group][row], result);
+          Body::store(args, {{batch, rows[row], column(group)}}, fixed[group], loaded[group][row],
+                      vector_of(sums, group, row));
         }
       }
     }
   }
-
-  const Args* arguments;
-  INGOT_DEVICE explicit FragmentStores(const Args& args) : arguments(&args) {}
 };
 
 /// A tile's place in a product. Columns vary fastest, so that tiles that run together share rows of the first operand.
@@ -140,5 +146,36 @@ struct TilePosition {
 template <class Element, class Sum>
 INGOT_DEVICE void multiply_into(Sum* sums, const u32 (&a)[4], u32 b0, u32 b1) {
   multiply_tile<Element>(*reinterpret_cast<Sum(*)[4]>(sums), a, b0, b1);
+}
+
+template <class Element>
+INGOT_DEVICE void load_fragment(u32 (&fragment)[4], const char* row) {
+  load_matrices(fragment, row);
+  INGOT_UNROLL
+  for (int i = 0; i < 4 && kSame<Element, tf32>; ++i) fragment[i] = round_to_tf32(fragment[i]);
+}
+
+/// sums += a b^T for one warp, over `kChunks` chunks of depth. `a(row, chunk)` and `b(row, chunk)` point into shared
+/// memory.
+template <class Element, int kChunks, class Sum, int kSlabs, int kSums, class A, class B>
+INGOT_DEVICE void multiply_warp_tile(Sum (&sums)[kSlabs][kSums], A a, B b) {
+  const int lane = thread_index() % 32;
+  INGOT_UNROLL
+  for (int chunk = 0; chunk < kChunks; chunk += 2) {
+    u32 rows[kSlabs][4];
+    INGOT_UNROLL
+    for (int slab = 0; slab < kSlabs; ++slab)
+      load_fragment<Element>(rows[slab], a(16 * slab + lane % 16, chunk + lane / 16));
+    INGOT_UNROLL
+    for (int column = 0; column < 2 * kSums; column += 16) {
+      u32 pair[4];
+      load_fragment<Element>(pair, b(column + lane / 16 * 8 + lane % 8, chunk + lane / 8 % 2));
+      INGOT_UNROLL
+      for (int slab = 0; slab < kSlabs; ++slab) {
+        multiply_into<Element>(sums[slab] + column / 2, rows[slab], pair[0], pair[1]);
+        multiply_into<Element>(sums[slab] + column / 2 + 4, rows[slab], pair[2], pair[3]);
+      }
+    }
+  }
 }
 #endif

@@ -6,8 +6,7 @@
 //   C::kPair        Two blocks work on tiles one above the other, and each fetches half of the second operand for both.
 #pragma once
 
-#include "device_hopper.cuh"
-#include "fragments.cuh"
+#include "cluster_exchange.cuh"
 
 template <class C, class Body>
 struct HopperProduct {
@@ -24,14 +23,9 @@ struct HopperProduct {
   static constexpr int kStageBytes = kBytesA + kBytesB;
   static constexpr int kSharers = C::kPair ? 2 : 1;
   static constexpr int kCluster = C::kSplit * kSharers;
-  /// A unit is one vector of sums from each lane of a warp. Blocks that split a tile own its units in turn.
-  static constexpr int kWarpUnits = Stores::kGroups * Stores::kRows;
-  static constexpr int kOwnedUnits = kTileWarps * kWarpUnits / C::kSplit;
-  static constexpr int kUnitBytes = 32 * 32;
-  static constexpr int kInboxBytes = (C::kSplit - 1) * kOwnedUnits * kUnitBytes;
+  using Exchange = ClusterExchange<Stores, kTileWarps, C::kSplit>;
   static_assert(kStageBytes % (8 * C::kRowBytes) == 0, "a swizzled tile must start on a whole pattern");
-  static_assert(kTileWarps * kWarpUnits % C::kSplit == 0);
-  static_assert(C::kSplit == 1 || (!C::kAlternate && !C::kPair && kWarpUnits <= 32));
+  static_assert(C::kSplit == 1 || (!C::kAlternate && !C::kPair));
 
   struct Barriers {
     Barrier full[C::kStages], empty[C::kStages], turn[2], inbox;
@@ -55,7 +49,7 @@ struct HopperProduct {
 
   static INGOT_DEVICE char* stage_memory(int stage) { return shared_memory() + stage * kStageBytes; }
   static INGOT_DEVICE char* inbox() { return stage_memory(C::kStages); }
-  static INGOT_DEVICE Barriers& barriers() { return *reinterpret_cast<Barriers*>(inbox() + kInboxBytes); }
+  static INGOT_DEVICE Barriers& barriers() { return *reinterpret_cast<Barriers*>(inbox() + Exchange::kInboxBytes); }
 
   INGOT_DEVICE explicit HopperProduct(const Args& arguments) : args(arguments), rank(block_x() % kCluster) {
     const int all_steps = C::kTaps * steps_per_tap();
@@ -203,40 +197,7 @@ struct HopperProduct {
     release(previous);
   }
 
-  static INGOT_DEVICE int unit_of(int vector) { return thread_index() / 32 * kWarpUnits + vector; }
-
-  /// Sends each vector to the block that owns it, and adds what the others send, in a fixed order.
-  INGOT_DEVICE void exchange(Sum (&sums)[C::kSlabs][C::kColumns / 2]) const {
-    const auto slot = [&](int sender, int vector, int half) {
-      return inbox() + (sender * kOwnedUnits + unit_of(vector) / C::kSplit) * kUnitBytes + half * (kUnitBytes / 2) +
-             thread_index() % 32 * 16;
-    };
-    const auto sum = [&](int vector, int lane) -> Sum& {
-      return Stores::element(sums, vector / Stores::kRows, vector % Stores::kRows, lane);
-    };
-    INGOT_UNROLL
-    for (int vector = 0; vector < kWarpUnits; ++vector) {
-      const int owner = unit_of(vector) % C::kSplit;
-      if (owner == rank) continue;
-      INGOT_UNROLL
-      for (int half = 0; half < 2; ++half) {
-        send_to_peer(slot(rank > owner ? rank - 1 : rank, vector, half), &barriers().inbox, owner,
-                     word_of(sum(vector, 4 * half)), word_of(sum(vector, 4 * half + 1)),
-                     word_of(sum(vector, 4 * half + 2)), word_of(sum(vector, 4 * half + 3)));
-      }
-    }
-    wait_phase(&barriers().inbox, 0);
-    INGOT_UNROLL
-    for (int vector = 0; vector < kWarpUnits; ++vector) {
-      if (unit_of(vector) % C::kSplit != rank) continue;
-      INGOT_UNROLL
-      for (int i = 0; i < 2 * (C::kSplit - 1); ++i) {
-        const auto share = *reinterpret_cast<const Vector<u32, 4>*>(slot(i / 2, vector, i % 2));
-        INGOT_UNROLL
-        for (int lane = 0; lane < 4; ++lane) add_word(sum(vector, 4 * (i % 2) + lane), share.at[lane]);
-      }
-    }
-  }
+  INGOT_DEVICE Exchange exchange() const { return {inbox(), &barriers().inbox, rank}; }
 
   INGOT_DEVICE void consume(int group) const {
     Cursor cursor;
@@ -252,12 +213,7 @@ struct HopperProduct {
       tile.aim(args, stores, 0);
       stores.place(tile.row + (C::kAlternate ? 0 : group * C::kSlabs * 64) + thread_index() / 32 % 4 * 16, 64,
                    C::rows(args));
-      if constexpr (C::kSplit > 1) {
-        stores.owned = 0;
-        INGOT_UNROLL
-        for (int vector = 0; vector < kWarpUnits; ++vector)
-          stores.owned |= (unit_of(vector) % C::kSplit == rank ? 1U : 0U) << vector;
-      }
+      if constexpr (C::kSplit > 1) stores.owned = exchange().owned();
       stores.fetch_early_fixed();
       wait_for_inputs();
       release_dependents();
@@ -270,7 +226,7 @@ struct HopperProduct {
         cursor.skip(steps);
         turn_parity ^= 1;
       }
-      if constexpr (C::kSplit > 1) exchange(sums);
+      if constexpr (C::kSplit > 1) exchange().run(sums);
       stores.store(sums);
       if constexpr (C::kSplit > 1) return;  // The inbox holds one tile, so the grid has a cluster for each.
     }
@@ -287,9 +243,8 @@ struct HopperProduct {
     }
     init_barrier(&all.turn[0], 4);
     init_barrier(&all.turn[1], 4);
-    init_barrier(&all.inbox, 1);
+    if constexpr (C::kSplit > 1) exchange().set_up();
     publish_barriers();
-    if constexpr (C::kSplit > 1) arrive_expecting(&all.inbox, kInboxBytes);
   }
 
   INGOT_DEVICE void run() const {

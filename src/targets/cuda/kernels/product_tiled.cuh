@@ -97,43 +97,14 @@ struct TiledProduct {
     const char* b = shared_memory() + stage * kStageBytes + (kTileRows + warp_column()) * C::kRowBytes;
     if constexpr (C::kTensorCores) {
 #if INGOT_ARCHITECTURE >= 75
-      multiply_by_tensor_cores(a, b);
+      multiply_warp_tile<Element, kChunks>(
+          sums, [&](int row, int chunk) { return a + swizzled<C::kRowBytes>(row, chunk); },
+          [&](int row, int chunk) { return b + swizzled<C::kRowBytes>(row, chunk); });
 #endif
     } else {
       multiply_plainly(a, b);
     }
   }
-
-#if INGOT_ARCHITECTURE >= 75
-  static INGOT_DEVICE void round_fragment(u32 (&fragment)[4]) {
-    INGOT_UNROLL
-    for (int i = 0; i < 4 && kSame<Element, tf32>; ++i) fragment[i] = round_to_tf32(fragment[i]);
-  }
-
-  INGOT_DEVICE void multiply_by_tensor_cores(const char* a, const char* b) {
-    const int lane = thread_index() % 32;
-    INGOT_UNROLL
-    for (int chunk = 0; chunk < kChunks; chunk += 2) {
-      u32 a_fragments[C::kSlabs][4];
-      INGOT_UNROLL
-      for (int slab = 0; slab < C::kSlabs; ++slab) {
-        load_matrices(a_fragments[slab], a + swizzled<C::kRowBytes>(16 * slab + lane % 16, chunk + lane / 16));
-        round_fragment(a_fragments[slab]);
-      }
-      INGOT_UNROLL
-      for (int column = 0; column < C::kWarpColumns; column += 16) {
-        u32 pair[4];
-        load_matrices(pair, b + swizzled<C::kRowBytes>(column + lane / 16 * 8 + lane % 8, chunk + lane / 8 % 2));
-        round_fragment(pair);
-        INGOT_UNROLL
-        for (int slab = 0; slab < C::kSlabs; ++slab) {
-          multiply_into<Element>(sums[slab] + column / 2, a_fragments[slab], pair[0], pair[1]);
-          multiply_into<Element>(sums[slab] + column / 2 + 4, a_fragments[slab], pair[2], pair[3]);
-        }
-      }
-    }
-  }
-#endif
 
   INGOT_DEVICE void multiply_plainly(const char* a, const char* b) {
     const int lane = thread_index() % 32;

@@ -21,24 +21,27 @@ struct Resize {
   using Number = typename C::Number;
   static constexpr int kTaps = C::kMode == ResizeMode::kNearest ? 1 : C::kMode == ResizeMode::kLinear ? 2 : 4;
 
-  static INGOT_DEVICE Real source(Real x, Real input, Real output, Real scale) {
+  /// `length` is the result's extent before it is rounded down. Multiplying before dividing keeps ties exact.
+  static INGOT_DEVICE Real source(Real x, Real input, Real output, Real length) {
     constexpr Real kHalf = 0.5;
-    const Real length = scale * input;
+    const auto shrunk = [&](Real position) {
+      return kSame<Real, float> ? position * (input / length) : position * input / length;
+    };
+    const Real centre = shrunk(x + kHalf);
     switch (C::kCoordinates) {
-      case Coordinates::kHalfPixel:
-        return (x + kHalf) / scale - kHalf;
       case Coordinates::kHalfPixelSymmetric:
-        return input / 2 * (1 - output / length) + (x + kHalf) / scale - kHalf;
+        return input / 2 * (1 - output / length) + centre - kHalf;
       case Coordinates::kPytorchHalfPixel:
-        return output > 1 ? (x + kHalf) / scale - kHalf : 0;
+        return output > 1 ? centre - kHalf : 0;
       case Coordinates::kAlignCorners:
-        return output > 1 ? x * (input - 1) / (output - 1) : 0;
+        return output > 1 ? x * (input - 1) / (length - 1) : 0;
       case Coordinates::kAsymmetric:
-        return x / scale;
+        return shrunk(x);
       case Coordinates::kTfHalfPixelForNearest:
-        return (x + kHalf) / scale;
+        return centre;
+      default:
+        return centre - kHalf;
     }
-    return 0;
   }
 
   static INGOT_DEVICE Index first_tap(Real x) {
@@ -64,9 +67,10 @@ struct Resize {
       return blend<kAxis + 1>(args, at);
     } else {
       const Index input = C::input_extent(args)[kAxis], output = C::output_extent(args)[kAxis];
-      const Real given = C::scale(kAxis);
-      const Real x = source(at[kAxis], input, output, given > 0 ? given : static_cast<Real>(output) / input);
-      const Index first = first_tap(x);
+      const Real scale = C::scale(kAxis);
+      const Real x = source(at[kAxis], input, output, scale > 0 ? scale * input : output);
+      // A scale such as 0.6 is no more exact than a float, and neither is what follows from it.
+      const Index first = first_tap(kTaps == 1 && scale > 0 ? static_cast<float>(x) : x);
       const auto read = [&](Index position) {
         at[kAxis] = greater<Index>(0, lesser(position, input - 1));
         return blend<kAxis + 1>(args, at);

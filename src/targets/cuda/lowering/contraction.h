@@ -7,6 +7,9 @@ namespace ingot::cuda {
 /// Whether a convolution has a fast kernel that reads its input through a generated reader, and so can compute it.
 bool is_stem(const Node& conv, const Gpu& gpu);
 
+/// Whether each channel of a convolution in one or two dimensions has a filter of its own.
+bool is_depthwise(const Node& conv);
+
 Candidates list_conv(const Site& site);
 Candidates list_matmul(const Site& site);
 

@@ -39,12 +39,17 @@ double estimate_depthwise(const Site& site, const Window& window, const Space& o
 
 }  // namespace
 
+bool is_depthwise(const Node& conv) {
+  const std::int64_t groups = conv.as<Conv>()->groups;
+  return conv.output()->rank() <= 4 && conv.input(0)->shape()[1] == groups && conv.output()->shape()[1] == groups;
+}
+
 void list_depthwise(const Site& site, Candidates& candidates) {
   const Node& node = site.anchor();
   const Conv& conv = *node.as<Conv>();
   const Shape& input_shape = node.input(0)->shape();
   const Shape& output_shape = node.output()->shape();
-  if (conv.window.rank() > 2 || input_shape[1] != conv.groups || output_shape[1] != conv.groups) return;
+  if (!is_depthwise(node)) return;
   const std::optional<Weights> weights = Weights::of(site);
   const Window window = planar(conv.window);
   if (!weights || element_count(window.size) > kMostDepthwiseTaps) return;

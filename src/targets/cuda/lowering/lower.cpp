@@ -15,6 +15,7 @@
 #include "targets/cuda/lowering/map.h"
 #include "targets/cuda/lowering/reduction.h"
 #include "targets/cuda/lowering/samplers.h"
+#include "targets/cuda/lowering/separable.h"
 #include "targets/cuda/prepare.h"
 
 namespace ingot::cuda {
@@ -102,6 +103,34 @@ Layer lower_copy(const StageContext& stage, const Work& copy) {
   return layer;
 }
 
+/// The record of one layer that does the work of all these.
+LayerRecord joined_record(std::span<const Layer> layers) {
+  LayerRecord record = layers.back().record;
+  record.origins.clear();
+  record.operations = 0;
+  for (const Layer& layer : layers) {
+    record.origins.insert(record.origins.end(), layer.record.origins.begin(), layer.record.origins.end());
+    record.operations += layer.record.operations;
+  }
+  return record;
+}
+
+std::vector<Shortcut> find_shortcuts(std::span<const Site> sites, std::span<const Layer> layers) {
+  constexpr std::size_t kLongest = 3;
+  std::vector<Shortcut> shortcuts;
+  for (std::size_t first = 0; first < sites.size(); ++first) {
+    for (std::size_t count = 2; count <= std::min(kLongest, sites.size() - first); ++count) {
+      const auto chain = sites.subspan(first, count);
+      if (!is_chain(chain)) break;
+      Layer layer{joined_record(layers.subspan(first, count)), list_separable(chain)};
+      layer.record.bytes = chain_bytes(chain);
+      if (!layer.candidates.empty())
+        shortcuts.push_back({static_cast<int>(first), static_cast<int>(count), std::move(layer)});
+    }
+  }
+  return shortcuts;
+}
+
 Bindings typical_bindings(const Graph& graph) {
   Bindings bindings;
   const auto bind = [&](const Extent& extent) {
@@ -141,12 +170,15 @@ Lowering::Lowering(Graph graph, Gpu gpu)
       stage_{gpu_, places_, is_narrowed(graph_)} {
   lowered_.buffers = places_.buffers();
   lowered_.typical = typical_bindings(graph_);
+  std::vector<Site> sites;
   for (const Work& work : places_.work()) {
     const Shape shape = work.fusion != nullptr ? work.fusion->outputs.front()->shape() : work.to.layout.shape();
     const bool is_empty = element_count(shape) == 0 && (work.fusion == nullptr || work.fusion->outputs.size() == 1);
     if (is_empty) continue;
-    lowered_.layers.push_back(work.fusion != nullptr ? lower_fusion({&stage_, work.fusion}) : lower_copy(stage_, work));
+    sites.push_back({&stage_, work.fusion});
+    lowered_.layers.push_back(work.fusion != nullptr ? lower_fusion(sites.back()) : lower_copy(stage_, work));
   }
+  lowered_.shortcuts = find_shortcuts(sites, lowered_.layers);
 }
 
 }  // namespace ingot::cuda

@@ -76,6 +76,11 @@ bool suits_tiles(const Product& product);
 /// How many groups of 32 columns a warp can fetch operands ahead for, with this many registers to spare.
 int groups_ahead(const BodyWriter& stores, int slabs, int columns, int spare_registers);
 
+/// The inbox of kernels/cluster_exchange.cuh, for a tile that this many blocks split.
+inline int exchange_bytes(int rows, int columns, int split) {
+  return (split - 1) * static_cast<int>(ceil_div(rows / 8 * columns / 32, split)) * 1024;
+}
+
 using SharedProduct = std::shared_ptr<const Product>;
 void list_tiled_products(const SharedProduct& product, Candidates& candidates);
 void list_hopper_products(const SharedProduct& product, Candidates& candidates);

@@ -31,7 +31,7 @@ struct HopperConfig {
     return trades_registers() ? 232 : std::min(248, 512 / warps_per_scheduler / 8 * 8);
   }
   int stage_bytes() const { return (rows() + columns) * row_bytes; }
-  int inbox_bytes() const { return (split - 1) * (rows() * columns * 4 / split); }
+  int inbox_bytes() const { return exchange_bytes(rows(), columns, split); }
   int shared_bytes() const { return stages * stage_bytes() + inbox_bytes() + kBarrierBytes; }
   int cluster() const { return pair ? 2 : split; }
 };
@@ -191,10 +191,7 @@ bool complete(const Product& product, HopperConfig& config) {
   const std::int64_t tiles = cluster_tiles(product, config).typical() * config.cluster();
   const std::int64_t slots = std::int64_t{gpu.multiprocessors} * config.resident;
   if (config.split > 1) {
-    const int units = config.rows() / 8 * config.columns / 32;
-    if (config.teamwork == Teamwork::kAlternate || steps.bounds().min < config.split || tiles > slots ||
-        units % config.split != 0)
-      return false;
+    if (config.teamwork == Teamwork::kAlternate || steps.bounds().min < config.split || tiles > slots) return false;
   }
   if (config.teamwork == Teamwork::kAlternate && tiles <= slots) return false;
   if (config.pair && (steps.typical() < 4 || config.columns < 96 || product.rows.typical() < 2 * config.rows()))
@@ -252,7 +249,7 @@ void list_hopper_products(const SharedProduct& product, Candidates& candidates) 
       for (const int slabs : {1, 2}) {
         for (const int columns : {32, 64, 96, 128, 160, 192, 256}) {
           for (const int resident : {1, 2, 3}) {
-            for (const int split : {1, 2, 4, 8}) consider({teamwork, slabs, columns, row_bytes, resident, split});
+            for (const int split : {1, 2, 3, 4, 6, 8}) consider({teamwork, slabs, columns, row_bytes, resident, split});
             consider({teamwork, slabs, columns, row_bytes, resident, 1, true});
           }
         }

@@ -53,7 +53,7 @@ void Site::add_reader(KernelWriter& kernel, const std::string& name, int operand
   kernel.add_to_config(reader.finish_reader(name, expression, value->dtype()));
 }
 
-BodyWriter Site::stores(KernelWriter& kernel, Space space, const Rescale& rescale, std::string& text) const {
+BodyWriter Site::after_anchor(KernelWriter& kernel, Space space, const Rescale& rescale) const {
   BodyWriter writer = body(kernel, std::move(space));
   if (fusion->anchor != nullptr && !anchor().inputs().empty()) {
     std::string result = "anchor.at[lane]";
@@ -64,6 +64,11 @@ BodyWriter Site::stores(KernelWriter& kernel, Space space, const Rescale& rescal
     if (rescale.factor != 1) result += " * " + float_literal(rescale.factor);
     writer.bind(anchor().output(), result);
   }
+  return writer;
+}
+
+BodyWriter Site::stores(KernelWriter& kernel, Space space, const Rescale& rescale, std::string& text) const {
+  BodyWriter writer = after_anchor(kernel, std::move(space), rescale);
   writer.store(fusion->outputs);
   const std::string store = writer.finish_store();
   text = writer.loaders() + store;
@@ -75,6 +80,27 @@ BodyWriter Site::add_stores(KernelWriter& kernel, Space space, const Rescale& re
   BodyWriter writer = stores(kernel, std::move(space), rescale, text);
   kernel.add_struct("Body", text);
   return writer;
+}
+
+bool is_chain(std::span<const Site> sites) {
+  for (std::size_t i = 0; i < sites.size(); ++i) {
+    if (sites[i].fusion == nullptr || sites[i].fusion->anchor == nullptr) return false;
+    if (i == 0) continue;
+    const Values& passed = sites[i - 1].fusion->outputs;
+    const Values& taken = sites[i].anchor().inputs();
+    if (passed.size() != 1 || !passed.front()->has_one_use() || taken.empty() || taken.front() != passed.front())
+      return false;
+  }
+  return true;
+}
+
+Extent chain_bytes(std::span<const Site> chain) {
+  Extent bytes = chain.back().bytes();
+  for (const Site& site : chain.first(chain.size() - 1)) {
+    const Value* passed = site.fusion->outputs.front();
+    bytes += site.bytes() - 2 * element_count(passed->shape()) * size_of(site.place(passed).storage.dtype);
+  }
+  return bytes;
 }
 
 void add_place_reader(const StageContext& stage, KernelWriter& kernel, const std::string& name, const Place& place,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "targets/cuda/codegen/body_writer.h"
@@ -48,11 +49,18 @@ struct Site {
 
   /// Adds `Config::name(args, at, valid)`, which reads an operand of the anchor, rounded as a product would.
   void add_reader(KernelWriter& kernel, const std::string& name, int operand, Space space) const;
+  /// A body in which the anchor's result comes from the vector `anchor`.
+  BodyWriter after_anchor(KernelWriter& kernel, Space space, const Rescale& rescale) const;
   /// A body that stores the fusion's outputs, given the anchor's vector. `text` gets its members.
   BodyWriter stores(KernelWriter& kernel, Space space, const Rescale& rescale, std::string& text) const;
   /// The same, added as `struct Body`.
   BodyWriter add_stores(KernelWriter& kernel, Space space, const Rescale& rescale = {}) const;
 };
+
+/// Whether each fusion's only result goes to the next one's anchor, as its first operand, and nowhere else.
+bool is_chain(std::span<const Site> sites);
+/// What a chain moves if the tensors between its links never reach memory.
+Extent chain_bytes(std::span<const Site> chain);
 
 /// Adds `Config::name(args, at, valid)`, which reads floats from a place.
 void add_place_reader(const StageContext& stage, KernelWriter& kernel, const std::string& name, const Place& place,
