@@ -1,0 +1,1 @@
+ingot_test(passes USES ingot_passes test_sketch)
