@@ -1,7 +1,12 @@
 #include "graph/op.h"
+#include "graph/ops/bit_cast.h"
+#include "graph/ops/boxes.h"
+#include "graph/ops/control.h"
+#include "graph/ops/determinant.h"
 #include "graph/ops/dynamic.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
+#include "graph/ops/ordering.h"
 #include "graph/ops/pointwise.h"
 #include "graph/ops/reduce.h"
 #include "graph/ops/resize.h"
@@ -14,14 +19,19 @@
 #define INGOT_OPERATORS(X) \
   X(ArgReduce) \
   X(Attention) \
+  X(BitCast) \
   X(Cast) \
   X(Concat) \
   X(Conv) \
   X(ConvTranspose) \
+  X(Cumulative) \
+  X(Determinant) \
   X(Expand) \
   X(ExtentValues) \
   X(Gather) \
+  X(If) \
   X(Iota) \
+  X(Loop) \
   X(MatMul) \
   X(NonZero) \
   X(Normalize) \
@@ -30,11 +40,15 @@
   X(Pool) \
   X(ReadExtents) \
   X(Reduce) \
+  X(RegionPool) \
   X(Reshape) \
   X(Resize) \
+  X(Scatter) \
   X(Slice) \
   X(Softmax) \
   X(Statistics) \
+  X(SuppressBoxes) \
+  X(TopK) \
   X(Transpose) \
   X(Unique)
 // clang-format on

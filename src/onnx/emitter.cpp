@@ -5,6 +5,7 @@
 
 #include "graph/builder.h"
 #include "graph/interpreter.h"
+#include "graph/ops/control.h"
 #include "graph/ops/dynamic.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/sources.h"
@@ -24,6 +25,13 @@ constexpr std::int64_t kMostPinnedElements = 64;
 bool is_constant_broadcast(const Value& value) {
   return value.produced_by<Expand>() != nullptr && value.producer()->input(0)->constant() != nullptr &&
          is_static(value.shape()) && element_count(value.shape()).constant() <= kMostFoldedGrowth;
+}
+
+/// Whether the result may depend on symbols that its shape does not show.
+bool uses_symbols(const Node& node) {
+  if (const auto* slice = node.as<Slice>()) return !slice->start.is_constant();
+  if (const auto* pad = node.as<Pad>()) return !is_static(pad->before);
+  return node.as<ExtentValues>() != nullptr || node.as<If>() != nullptr || node.as<Loop>() != nullptr;
 }
 
 void check_limits(const Node& node) {
@@ -52,7 +60,7 @@ bool collect_small_sources(Value* root, std::vector<const Node*>& nodes, Values&
     const Node* node = value->producer();
     if (node == nullptr) {
       inputs.push_back(value);
-    } else if (node->as<ExtentValues>() != nullptr) {
+    } else if (uses_symbols(*node)) {
       return false;
     } else if (seen.emplace(node, true).second) {
       nodes.push_back(node);
@@ -72,6 +80,7 @@ Values Emitter::emit_all(Op op, const Values& inputs) {
   }
   Node* node = GraphBuilder(graph, nullptr, {origin_}).add_node(std::move(op), inputs);
   check_limits(*node);
+  target_.note_symbols(*node);
 
   std::optional<Values> folded = fold_constants(*node);
   if (!folded) {
@@ -89,9 +98,7 @@ Values Emitter::emit_all(Op op, const Values& inputs) {
 }
 
 std::optional<Values> Emitter::fold_constants(const Node& node) {
-  if (node.as<ExtentValues>() != nullptr) return std::nullopt;
-  if (const auto* slice = node.as<Slice>(); slice != nullptr && !slice->start.is_constant()) return std::nullopt;
-  if (const auto* pad = node.as<Pad>(); pad != nullptr && !is_static(pad->before)) return std::nullopt;
+  if (uses_symbols(node)) return std::nullopt;
 
   std::int64_t elements_read = 0;
   bool all_broadcasts = !node.inputs().empty();

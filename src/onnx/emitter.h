@@ -7,18 +7,9 @@
 #include "graph/graph.h"
 #include "graph/ops/pointwise.h"
 #include "graph/ops/reduce.h"
-#include "onnx/known_elements.h"
+#include "onnx/graph_in_progress.h"
 
 namespace ingot::onnx {
-
-/// A graph that is being imported, with what is known of its values.
-struct GraphInProgress {
-  Graph graph;
-  KnownElements known;
-  /// Elements that the caller offers for inputs, and the inputs whose offer was taken.
-  std::unordered_map<const Value*, Tensor> offered;
-  Values pinned;
-};
 
 /// A tensor, or a number that takes the type of the tensors beside it.
 struct Operand {
@@ -44,6 +35,7 @@ class Emitter {
   Values emit_all(Op op, const Values& inputs);
   Value* emit(Op op, const Values& inputs) { return emit_all(std::move(op), inputs).front(); }
 
+  Value* adopt(Value* value) { return target_.adopt(value); }
   Value* constant(Tensor tensor);
   Value* scalar(const Operand& number, DType dtype);
   Value* filled(const Operand& number, DType dtype, Shape shape) {
@@ -78,6 +70,7 @@ class Emitter {
   Value* move_axis(Value* x, int from, int to);
   Value* expand(Value* x, Shape shape);
   Value* slice(Value* x, int axis, const Extent& start, const Extent& count, std::int64_t step = 1);
+  Value* reverse(Value* x, int axis) { return slice(x, axis, max(x->shape().at(axis) - 1, 0), x->shape()[axis], -1); }
   /// One position of an axis, which is dropped.
   Value* pick(Value* x, int axis, const Extent& index) { return squeeze(slice(x, axis, index, 1), {axis}); }
   Value* concat(const Values& parts, int axis);

@@ -24,6 +24,10 @@ int deeper(int depth) {
   return depth + 1;
 }
 
+bool takes_four_bits(std::string_view type) {
+  return type == "Cast" || type == "QuantizeLinear" || type == "DequantizeLinear";
+}
+
 void run_rule(const Rule& rule, NodeImport& node) {
   try {
     if (Value* first = rule.import(node)) node.set_output(0, first);
@@ -78,19 +82,11 @@ std::optional<Object> Scope::find(std::string_view name) {
   }
   if (outer_ == nullptr) throw invalid("no node, input or initializer provides the tensor '{}'", name);
   object = outer_->find(name);
-  if (object && &outer_->target_ != &target_) {
-    if (object->tensor != nullptr) object->tensor = capture(object->tensor);
-    for (Value*& element : object->elements) element = capture(element);
+  if (object) {
+    if (object->tensor != nullptr) object->tensor = target_.adopt(object->tensor);
+    for (Value*& element : object->elements) element = target_.adopt(element);
   }
   return object;
-}
-
-Value* Scope::capture(Value* outer_value) {
-  if (const Tensor* tensor = outer_value->constant()) return target_.graph.add_constant(*tensor, outer_value->name);
-  Value* input = target_.graph.add_input(outer_value->name, outer_value->type());
-  if (auto elements = outer_->target_.known.of(*outer_value)) target_.known.set(*input, std::move(*elements));
-  captured_.push_back(outer_value);
-  return input;
 }
 
 const FunctionProto* Scope::find_function(const NodeProto& proto) const {
@@ -116,6 +112,10 @@ void Scope::import_node(const NodeProto& proto, const std::string& name) {
   for (const std::string_view input : proto.inputs) {
     std::optional<Object> object = find(input);
     if (!object) throw Hidden();
+    if (object->tensor != nullptr && model_.weights.is_four_bit(object->tensor->constant()) && rule != nullptr &&
+        !takes_four_bits(proto.op_type)) {
+      throw unsupported("'{}' has four-bit elements, which only Cast, QuantizeLinear and DequantizeLinear take", input);
+    }
     inputs.push_back(std::move(*object));
   }
   const int first_new_value = target_.graph.value_id_limit();

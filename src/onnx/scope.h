@@ -35,8 +35,6 @@ class Scope {
   /// an input that is nothing is one that has a blocker, and so is such an output.
   Objects import(const GraphProto& graph, const Objects& inputs);
 
-  /// The outer values that became inputs, in order.
-  const Values& captured() const { return captured_; }
   std::vector<Error>& blockers() { return blockers_; }
 
  private:
@@ -45,7 +43,6 @@ class Scope {
 
   /// Nothing if a blocker hides it.
   std::optional<Object> find(std::string_view name);
-  Value* capture(Value* outer_value);
   void import_node(const NodeProto& proto, const std::string& name);
   const FunctionProto* find_function(const NodeProto& proto) const;
   bool is_main() const { return depth_ == 0; }
@@ -59,7 +56,6 @@ class Scope {
   const FunctionProto* function_ = nullptr;
   std::unordered_map<std::string_view, std::optional<Object>> objects_;
   std::unordered_map<std::string_view, const TensorProto*> initializers_;
-  Values captured_;
   std::vector<Error> blockers_;
 };
 

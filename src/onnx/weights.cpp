@@ -131,10 +131,11 @@ DType element_type(std::int64_t number) {
 }
 
 Tensor WeightReader::read(const TensorProto& proto) {
+  if (const auto found = decoded_.find(proto.message.data()); found != decoded_.end()) return found->second;
   try {
     Tensor tensor = proto.sparse ? read_sparse(proto.message) : read_dense(proto.message);
     bytes_read_ += tensor.bytes();
-    return tensor;
+    return decoded_[proto.message.data()] = tensor;
   } catch (const protozero::exception&) {
     throw error(ErrorCode::kInvalidModel, "tensor '{}' is damaged and cannot be parsed", proto.name);
   } catch (const Error& cause) {
@@ -176,12 +177,17 @@ Tensor WeightReader::read_dense(std::string_view message) {
   }
 
   if (needed == 0) return {dtype, header.dims};
-  if (nibbles) return unpack_nibbles(bytes, dtype, header.dims);
+  if (nibbles) {
+    Tensor widened = unpack_nibbles(bytes, dtype, header.dims);
+    four_bit_.insert(widened.data());
+    return widened;
+  }
   if (owner && dtype != DType::kBool && reinterpret_cast<std::uintptr_t>(bytes.data()) % size_of(dtype) == 0) {
     return Tensor::borrow(dtype, header.dims, bytes.data(), std::move(owner));
   }
   Tensor tensor(dtype, header.dims);
   std::memcpy(tensor.data(), bytes.data(), needed);
+  release_mapped_pages(bytes.data(), needed);
   if (dtype == DType::kBool) {
     for (std::uint8_t& flag : tensor.as<std::uint8_t>()) flag = flag != 0 ? 1 : 0;
   }

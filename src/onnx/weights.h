@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "base/file.h"
@@ -20,6 +21,8 @@ class WeightReader {
       : owner_(std::move(owner)), folder_(std::move(folder)) {}
 
   Tensor read(const TensorProto& proto);
+  /// Whether `read` widened this tensor, which may be null, from four bits an element to eight.
+  bool is_four_bit(const Tensor* tensor) const { return tensor != nullptr && four_bit_.contains(tensor->data()); }
   std::uint64_t bytes_read() const { return bytes_read_; }
 
  private:
@@ -30,6 +33,9 @@ class WeightReader {
   std::shared_ptr<const void> owner_;
   std::string folder_;
   std::map<std::string, std::shared_ptr<const MappedFile>> external_files_;
+  /// By message, since the body of a loop or function is imported many times.
+  std::map<const char*, Tensor> decoded_;
+  std::set<const void*> four_bit_;
   std::uint64_t bytes_read_ = 0;
 };
 

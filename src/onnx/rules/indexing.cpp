@@ -92,6 +92,39 @@ Value* gather_nd(NodeImport& n) {
   return n.emit(Gather{0}, {merge_leading_axes(n, data, batch_axes + depth), rows});
 }
 
+Scatter scatter_of(const NodeImport& n) {
+  return {static_cast<Scatter::Combine>(n.choice("reduction", "none", {"none", "add", "mul", "max", "min"}))};
+}
+
+Value* scatter_elements(NodeImport& n) {
+  Value* data = n.input(0);
+  Value* offsets = element_offsets(n, data, n.input(1), n.axis("axis", 0, data->rank()));
+  // PyTorch lets the updates be larger than the indices.
+  Value* updates = n.input_of_rank(2, data->rank());
+  for (int axis = 0; axis < data->rank(); ++axis) updates = n.slice(updates, axis, 0, offsets->shape()[axis]);
+  return scatter_rows(n, scatter_of(n), data, data->rank(), offsets, updates);
+}
+
+Value* scatter_nd(NodeImport& n) {
+  Value* indices = n.input_of_rank_at_least(1, 1);
+  const int depth = tuple_depth(n.input(), indices, 0);
+  return scatter_rows(n, scatter_of(n), n.input(), depth, tuple_rows(n, n.input(), indices, 0, depth), n.input(2));
+}
+
+/// Each position of the cache looks up the update that lands on it.
+Value* tensor_scatter(NodeImport& n) {
+  Value* cache = n.input_of_rank_at_least(0, 2);
+  Value* update = n.input_of_rank(1, cache->rank());
+  const int axis = n.axis("axis", -2, cache->rank());
+  Value* source = n.positions(cache->shape()[axis], axis, cache->rank());
+  if (n.has_input(2)) source = n.sub(source, n.along(n.input(2), 0, cache->rank()));
+  if (n.choice("mode", "linear", {"linear", "circular"}) == 1)
+    source = n.apply(Fn::kMod, {source, cache->shape()[axis]});
+  Value* written = n.equal(source, n.clamp(source, 0, update->shape()[axis] - 1));
+  if (update->shape()[axis] == 0) return cache;
+  return n.select(written, gather_elements(n, update, n.expand(source, cache->shape()), axis), cache);
+}
+
 Value* reverse_sequence(NodeImport& n) {
   Value* x = n.input_of_rank_at_least(0, 2);
   const int time_axis = n.axis("time_axis", 0, 2);
@@ -108,6 +141,13 @@ Value* gather_elements(Emitter& e, Value* data, Value* indices, int axis) {
   return e.emit(Gather{0}, {e.flatten(data), one_row ? indices : element_offsets(e, data, indices, axis)});
 }
 
+Value* scatter_rows(Emitter& e, Scatter op, Value* data, int indexed_axes, Value* rows, Value* updates) {
+  const Extent width = element_count(sub_shape(data->shape(), indexed_axes, data->rank()));
+  Value* matrix = e.reshape(data, {element_count(sub_shape(data->shape(), 0, indexed_axes)), width});
+  Value* result = e.emit(op, {matrix, e.flatten(rows), e.reshape(updates, {element_count(rows->shape()), width})});
+  return e.reshape(result, data->shape());
+}
+
 Rules index_rules() {
   return {
       {"Gather", gather, 1},
@@ -115,6 +155,10 @@ Rules index_rules() {
        [](NodeImport& n) { return gather_elements(n, n.input(0), n.input(1), n.axis("axis", 0, n.input()->rank())); }},
       {"GatherND", gather_nd},
       {"ReverseSequence", reverse_sequence},
+      {"Scatter", scatter_elements},
+      {"ScatterElements", scatter_elements},
+      {"ScatterND", scatter_nd},
+      {"TensorScatter", tensor_scatter},
   };
 }
 

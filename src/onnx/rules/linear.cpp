@@ -1,5 +1,6 @@
 #include "onnx/rules/linear.h"
 
+#include "graph/ops/determinant.h"
 #include "graph/ops/matmul.h"
 #include "onnx/rules/rules.h"
 
@@ -33,6 +34,7 @@ Value* matrix_product(Emitter& e, Value* a, Value* b) {
 
 Rules linear_rules() {
   return {
+      {"Det", [](NodeImport& n) { return n.emit(Determinant{}, {n.input()}); }},
       {"Gemm", gemm},
       {"MatMul", [](NodeImport& n) { return matrix_product(n, n.input(0), n.input(1)); }, 1},
   };

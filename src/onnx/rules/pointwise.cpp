@@ -1,6 +1,7 @@
 #include <cmath>
 #include <limits>
 
+#include "graph/ops/bit_cast.h"
 #include "onnx/rules/activation.h"
 #include "onnx/rules/rules.h"
 #include "onnx/weights.h"
@@ -95,6 +96,11 @@ Value* bit_shift(NodeImport& n) {
   return n.apply(left ? Fn::kShiftLeft : Fn::kShiftRight, {n.input(0), n.input(1)});
 }
 
+Value* bit_cast(NodeImport& n) {
+  const DType to = element_type(n.integer("to"));
+  return n.cast(n.emit(BitCast{to == DType::kBool ? DType::kUint8 : to}, {n.input()}), to);
+}
+
 Value* dropout(NodeImport& n) {
   if (n.has_input(2) && n.constant_integer(2, "training_mode") != 0 &&
       (!n.has_input(1) || reals_of(n.require_constant(n.input(1), "ratio")).at(0) != 0)) {
@@ -141,6 +147,7 @@ Rules pointwise_rules() {
       {"Asinh", unary<Fn::kAsinh>},
       {"Atan", unary<Fn::kAtan>},
       {"Atanh", unary<Fn::kAtanh>},
+      {"BitCast", bit_cast},
       {"BitShift", bit_shift},
       {"BitwiseAnd", binary<Fn::kAnd>},
       {"BitwiseNot", unary<Fn::kNot>},

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "graph/ops/ordering.h"
 #include "onnx/rules/rules.h"
 
 namespace ingot::onnx {
@@ -75,6 +76,21 @@ Value* arg_reduction(NodeImport& n) {
   return n.flag("keepdims", true) ? y : n.squeeze(y, {axis});
 }
 
+template <Cumulative::Kind kKind>
+Value* cumulative(NodeImport& n) {
+  Value* x = n.input();
+  const int axis = normalized_axis(n.constant_integer(1, "axis"), x->rank());
+  if (n.flag("reverse")) x = n.reverse(x, axis);
+  if (n.flag("exclusive")) {
+    Shape one = x->shape();
+    one[axis] = 1;
+    Value* neutral = n.filled(kKind == Cumulative::Kind::kSum ? 0 : 1, x->dtype(), one);
+    x = n.slice(n.concat({neutral, x}, axis), axis, 0, x->shape()[axis]);
+  }
+  Value* y = n.emit(Cumulative{kKind, axis}, {x});
+  return n.flag("reverse") ? n.reverse(y, axis) : y;
+}
+
 Value* softmax_family(NodeImport& n) {
   Value* x = n.input();
   const Shape shape = x->shape();
@@ -104,6 +120,8 @@ Rules reduction_rules() {
   return {
       {"ArgMax", arg_reduction<true>, 1},
       {"ArgMin", arg_reduction<false>, 1},
+      {"CumProd", cumulative<Cumulative::Kind::kProduct>},
+      {"CumSum", cumulative<Cumulative::Kind::kSum>},
       {"GlobalAveragePool", global_pool<Kind::kMean>, 1},
       {"GlobalLpPool", global_lp_pool, 2},
       {"GlobalMaxPool", global_pool<Kind::kMax>, 1},

@@ -7,8 +7,11 @@ namespace ingot::onnx {
 const Rule* find_rule(std::string_view op_type) {
   static const std::map<std::string_view, Rule> by_name = [] {
     std::map<std::string_view, Rule> rules;
-    for (const auto family : {generator_rules, index_rules, linear_rules, normalization_rules, pointwise_rules,
-                              reduction_rules, resize_rules, shape_rules, slice_rules, window_rules}) {
+    for (const auto family :
+         {attention_rules, control_rules, einsum_rules,        generator_rules, index_rules,        linear_rules,
+          loss_rules,      ngram_rules,   normalization_rules, pointwise_rules, quantization_rules, recurrent_rules,
+          reduction_rules, resize_rules,  sampling_rules,      selection_rules, sequence_rules,     shape_rules,
+          signal_rules,    slice_rules,   window_rules}) {
       for (const Rule& rule : family()) rules.emplace(rule.op_type, rule);
     }
     return rules;
@@ -27,7 +30,7 @@ Error refusal_of(const NodeProto& node) {
     return unsupported("the operator {} is not supported: it is random, and an engine is deterministic", type)
         .hint("make the random numbers an input of the model");
   }
-  if (type.starts_with("String") || type == "RegexFullMatch" || type == "TfIdfVectorizer" || type == "ImageDecoder") {
+  if (type.starts_with("String") || type == "RegexFullMatch" || type == "ImageDecoder") {
     return unsupported("the operator {} is not supported: it works on text or encoded files", type)
         .hint("do this step before the model");
   }

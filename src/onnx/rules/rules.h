@@ -24,14 +24,25 @@ const Rule* find_rule(std::string_view op_type);
 Error refusal_of(const NodeProto& node);
 
 // One for each file of this folder.
+Rules attention_rules();
+Rules control_rules();
+Rules einsum_rules();
 Rules generator_rules();
 Rules index_rules();
 Rules linear_rules();
+Rules loss_rules();
+Rules ngram_rules();
 Rules normalization_rules();
 Rules pointwise_rules();
+Rules quantization_rules();
+Rules recurrent_rules();
 Rules reduction_rules();
 Rules resize_rules();
+Rules sampling_rules();
+Rules selection_rules();
+Rules sequence_rules();
 Rules shape_rules();
+Rules signal_rules();
 Rules slice_rules();
 Rules window_rules();
 

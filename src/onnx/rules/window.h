@@ -5,6 +5,9 @@
 
 namespace ingot::onnx {
 
+/// The spatial extents of a convolution's weights.
+Dims filter_size(const Value& weights);
+
 /// The node's strides, dilations and explicit pads, for a window of this size.
 Window explicit_window(const NodeImport& n, Dims size);
 
