@@ -1,0 +1,1 @@
+ingot_part(target_cpu USES ingot_passes ingot_engine ingot_runtime_cpu)
