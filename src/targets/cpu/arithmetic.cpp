@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "graph/interpreter.h"
 #include "graph/ops/matmul.h"

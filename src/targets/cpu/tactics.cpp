@@ -105,14 +105,14 @@ bool can_work_in_bands(const Step& step) {
 Extent operations_of(const Step& step) {
   if (step.kind == Step::Kind::kAttention) {
     const Shape& queries = step.inputs[0].shape;
-    return 2 * element_count({queries[0], queries[1], queries[2], step.inputs[1].shape[2]}) *
+    return 2 * element_count(Shape{queries[0], queries[1], queries[2], step.inputs[1].shape[2]}) *
            (queries[3] + step.inputs[2].shape[3]);
   }
   const Extent results = element_count(step.shape);
   if (multiplies(step)) {
     const Shape& weights = step.inputs[1].shape;
     const int first_depth = step.kind == Step::Kind::kMatMul ? step.axis + 1 : 2;
-    return 2 * results * element_count({weights.begin() + first_depth, weights.end()});
+    return 2 * results * element_count(Shape{weights.begin() + first_depth, weights.end()});
   }
   if (step.kind == Step::Kind::kDepthwise) return 2 * results * element_count(step.window.size);
   if (step.kind == Step::Kind::kPool) return results * element_count(step.window.size);

@@ -1,0 +1,1 @@
+ingot_test(cpu USES ingot_target_cpu)
