@@ -1,0 +1,8 @@
+ingot_test(operators USES ingot_builder test_sketch)
+if(TARGET ingot_emulation)
+  target_link_libraries(test_operators PRIVATE ingot_emulation)
+  set_property(SOURCE backends.cpp APPEND PROPERTY COMPILE_DEFINITIONS HAS_EMULATION)
+endif()
+if(TARGET ingot_target_cpu)
+  set_property(SOURCE backends.cpp APPEND PROPERTY COMPILE_DEFINITIONS HAS_CPU)
+endif()
