@@ -37,7 +37,8 @@ def test_a_file_that_is_no_model(ingot, digits_model, command, contents, cause):
 
 def test_unknown_operators_are_all_named(ingot, write_model):
     model = write_model("g (float[2] x) => (float[2] y, float[2] z) { y = Frobnicate(x) z = Twiddle(x) }")
-    for command in (["inspect"], ["build", "-o", "e"], ["run"]):
+    np.save("x.npy", np.float32([1, 2]))
+    for command in (["inspect"], ["build", "-o", "e"], ["run", "-i", "x.npy"]):
         message = ingot.refuses(*command, model)
         assert "Frobnicate" in message and "Twiddle" in message
 
@@ -93,6 +94,7 @@ def test_the_model_is_never_overwritten(ingot, digits_model):
 
 
 def test_an_unwritable_output_is_found_before_the_build(ingot):
+    Path("unread.onnx").touch()
     assert "'nowhere/e'" in ingot.refuses("build", "unread.onnx", "-o", "nowhere/e")
 
 

@@ -155,4 +155,14 @@ Precision parse_precision(std::string_view text) {
   throw bad_argument("'{}' is not a precision", text).hint("choose fp32, tf32, fp16, bf16, int8 or best");
 }
 
+Calibrator parse_calibrator(std::string_view text) {
+  if (text == "auto") return Calibrator::kAuto;
+  if (text == "entropy") return Calibrator::kEntropy;
+  if (text == "minmax") return Calibrator::kMinMax;
+  if (text == "percentile") return Calibrator::kPercentile;
+  if (text == "least-squares") return Calibrator::kLeastSquares;
+  throw bad_argument("'{}' is not a calibrator", text)
+      .hint("choose auto, entropy, minmax, percentile or least-squares");
+}
+
 }  // namespace ingot::tools

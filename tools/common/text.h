@@ -42,5 +42,6 @@ std::pair<std::string, ShapeRange> parse_shape_flag(std::string_view text);
 /// "512M", "1.5GiB", "2gb": units are powers of 1024. A bare number counts in `bare_unit`.
 std::uint64_t parse_bytes(std::string_view text, std::uint64_t bare_unit = 1);
 Precision parse_precision(std::string_view text);
+Calibrator parse_calibrator(std::string_view text);
 
 }  // namespace ingot::tools

@@ -1,9 +1,9 @@
 #include "commands.h"
 #include "common/files.h"
+#include "common/report_json.h"
 #include "common/table.h"
 #include "common/text.h"
 #include "ingot/build.h"
-#include "json.h"
 
 namespace ingot::tools {
 namespace {

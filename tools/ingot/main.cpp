@@ -94,15 +94,52 @@ void add_placement_flags(CLI::App& command, BuildOptions& options) {
   flags.toggle("--no-fallback", "Fail if a node cannot run on the target", options.fallback, false);
 }
 
-void add_build_flags(CLI::App& command, Arguments& arguments) {
+void add_precision_flags(CLI::App& command, Arguments& arguments) {
   BuildOptions& options = arguments.build;
-  add_placement_flags(command, options);
   Flags flags(command, kBuildGroup);
   flags.value("--precision", "TYPE", "fp32 (default), tf32, fp16, bf16, int8 or best",
               [&](const std::string& text) { options.precision = parse_precision(text); });
   flags.text("--data", "PATH", "Samples to calibrate and check on: .npz, .npy, images, or a folder", arguments.data);
   flags.value("--tolerance", "X", "The relative error allowed in each output",
               [&](const std::string& text) { options.tolerance = positive_number(text); });
+  flags.repeated("--pin", "PATTERN=TYPE", "A precision for the nodes that match; * and ? are wildcards",
+                 [&](const std::string& text) {
+                   const std::size_t cut = text.rfind('=');
+                   if (cut == std::string::npos) throw bad_argument("'{}' is not PATTERN=TYPE", text);
+                   options.pins.push_back({text.substr(0, cut), parse_precision(text.substr(cut + 1))});
+                 });
+  flags.value("--calibrator", "METHOD", "auto (default), entropy, minmax, percentile or least-squares",
+              [&](const std::string& text) { options.calibrator = parse_calibrator(text); });
+  flags.value("--percentile", "X", "The share of magnitudes that the percentile method keeps (default 99.99)",
+              [&](const std::string& text) { options.calibration_percentile = positive_number(text); });
+  flags.text("--calibration-cache", "FILE", "INT8 scales to read, in TensorRT's format", options.calibration_cache);
+  flags.text("--write-calibration-cache", "FILE", "Where to write them", options.calibration_cache_output);
+  flags.toggle("--uncalibrated-int8", "INT8 on invented scales: for timing only", options.uncalibrated_int8, true);
+}
+
+void add_image_flags(CLI::App& command, Preprocessing& steps) {
+  Flags images(command, "Images");
+  images.value("--resize", "N|HxW", "Scale the shorter side to N, or all to HxW, then cut out the model's size",
+               [&](const std::string& text) {
+                 for (const std::string& part : split(lower_case(text), 'x')) {
+                   steps.resize.push_back(integer_within(part, 1, 65536));
+                 }
+                 if (steps.resize.size() > 2) throw bad_argument("'{}' is neither N nor HEIGHTxWIDTH", text);
+               });
+  images.value("--mean", "R,G,B", "Subtracted from the scaled pixels",
+               [&](const std::string& text) { steps.mean = number_list(text); });
+  images.value("--std", "R,G,B", "Then they are divided by this",
+               [&](const std::string& text) { steps.deviation = number_list(text); });
+  images.value("--scale", "X", "Multiplies pixels of 0 to 255 first (default 1/255)",
+               [&](const std::string& text) { steps.scale = positive_number(text); });
+  images.toggle("--bgr", "Blue first; --mean and --std follow that order", steps.bgr, true);
+}
+
+void add_build_flags(CLI::App& command, Arguments& arguments) {
+  BuildOptions& options = arguments.build;
+  add_placement_flags(command, options);
+  add_precision_flags(command, arguments);
+  Flags flags(command, kBuildGroup);
   flags.value("--optimization-level", "0..5", "How many tactics to time; 0 trusts the ranking (default 3)",
               [&](const std::string& text) { options.optimization_level = integer_within(text, 0, 5); });
   flags.text("--gpu-tier", "TIER", "The newest GPU instructions to use: plain, tensor or hopper", options.gpu_tier);
@@ -125,23 +162,7 @@ void add_build_flags(CLI::App& command, Arguments& arguments) {
                 [&](const std::string& text) { options.device_memory_bytes = parse_bytes(text); });
   budgets.value("--threads", "N", "CPU threads (default: all that the process may use)",
                 [&](const std::string& text) { options.threads = integer_within(text, 1, 4096); });
-
-  Preprocessing& steps = arguments.preprocessing;
-  Flags images(command, "Images");
-  images.value("--resize", "N|HxW", "Scale the shorter side to N, or all to HxW, then cut out the model's size",
-               [&](const std::string& text) {
-                 for (const std::string& part : split(lower_case(text), 'x')) {
-                   steps.resize.push_back(integer_within(part, 1, 65536));
-                 }
-                 if (steps.resize.size() > 2) throw bad_argument("'{}' is neither N nor HEIGHTxWIDTH", text);
-               });
-  images.value("--mean", "R,G,B", "Subtracted from the scaled pixels",
-               [&](const std::string& text) { steps.mean = number_list(text); });
-  images.value("--std", "R,G,B", "Then they are divided by this",
-               [&](const std::string& text) { steps.deviation = number_list(text); });
-  images.value("--scale", "X", "Multiplies pixels of 0 to 255 first (default 1/255)",
-               [&](const std::string& text) { steps.scale = positive_number(text); });
-  images.toggle("--bgr", "Blue first; --mean and --std follow that order", steps.bgr, true);
+  add_image_flags(command, arguments.preprocessing);
 }
 
 void add_running_flags(CLI::App& command, Arguments& arguments) {

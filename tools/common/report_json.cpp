@@ -1,0 +1,92 @@
+#include "common/report_json.h"
+
+#include "common/json.h"
+#include "common/text.h"
+
+namespace ingot {
+
+using tools::Json;
+
+// The library finds these by the namespace of their argument.
+
+static void to_json(Json& json, const TensorInfo& tensor) {
+  json = {{"name", tensor.name},     {"dtype", to_string(tensor.dtype)},
+          {"shape", tensor.shape},   {"dims", tensor.dims},
+          {"min", tensor.range.min}, {"opt", tensor.range.opt},
+          {"max", tensor.range.max}, {"data_dependent", tensor.data_dependent}};
+}
+
+static void to_json(Json& json, const TacticReport& tactic) {
+  json = {{"name", tactic.name}, {"microseconds", tactic.microseconds}, {"measured", tactic.measured}};
+}
+
+static void to_json(Json& json, const LayerReport& layer) {
+  json = {{"name", layer.name},       {"origins", layer.origins},
+          {"outputs", layer.outputs}, {"arithmetic", to_string(layer.arithmetic)},
+          {"bytes", layer.bytes},     {"operations", layer.operations},
+          {"tactics", layer.tactics}};
+}
+
+static void to_json(Json& json, const StageReport& stage) {
+  json = {{"device", stage.device}, {"architecture", stage.architecture}, {"layers", stage.layers}};
+}
+
+static void to_json(Json& json, const MovedNode& node) {
+  json = {{"name", node.name}, {"op", node.op}, {"from", node.from}, {"to", node.to}, {"reason", node.reason}};
+}
+
+static void to_json(Json& json, const PlanReport& plan) {
+  json = {{"target", plan.target}, {"stages", plan.stages}, {"moved", plan.moved}};
+}
+
+static void to_json(Json& json, const PrecisionReport::OutputError& output) {
+  json = {{"name", output.name}, {"error", output.error}};
+}
+
+static void to_json(Json& json, const PrecisionReport::Repair& repair) {
+  json = {{"name", repair.name}, {"action", repair.action}, {"reason", repair.reason}};
+}
+
+static void to_json(Json& json, const PrecisionReport& report) {
+  json = {{"requested", tools::precision_text(report.requested)},
+          {"tolerance", report.tolerance},
+          {"samples", report.samples},
+          {"synthetic", report.synthetic},
+          {"simulated", report.simulated},
+          {"uncalibrated", report.uncalibrated},
+          {"work_share", report.work_share},
+          {"errors", report.errors},
+          {"repairs", report.repairs},
+          {"summary", report.summary}};
+}
+
+namespace tools {
+
+std::string json_text(const Engine& engine) {
+  const EngineReport report = engine.report();
+  return dumped({{"kind", "engine"},
+                 {"format_version", report.format_version},
+                 {"built_by", report.built_by},
+                 {"model", report.model},
+                 {"node_count", report.node_count},
+                 {"weight_bytes", report.weight_bytes},
+                 {"inputs", engine.inputs()},
+                 {"outputs", engine.outputs()},
+                 {"metadata", engine.metadata()},
+                 {"precision", report.precision},
+                 {"plans", report.plans}});
+}
+
+std::string json_text(const ModelReport& report) {
+  return dumped({{"kind", "model"},
+                 {"node_count", report.node_count},
+                 {"weight_bytes", report.weight_bytes},
+                 {"inputs", report.inputs},
+                 {"outputs", report.outputs},
+                 {"op_counts", report.op_counts},
+                 {"blockers", report.blockers},
+                 {"moved", report.moved}});
+}
+
+}  // namespace tools
+}  // namespace ingot

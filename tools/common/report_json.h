@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "ingot/engine.h"
+
+namespace ingot::tools {
+
+/// What `ingot inspect --json` prints, and what Python's reports hold.
+std::string json_text(const Engine& engine);
+std::string json_text(const ModelReport& report);
+
+}  // namespace ingot::tools
