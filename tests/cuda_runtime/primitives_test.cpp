@@ -147,11 +147,10 @@ TEST_F(Nvrtc, ExplainsWhatItRefuses) {
 }
 
 TEST_F(Nvrtc, ReportsSpillsAndSerialisedProducts) {
-  const auto compile = [](int blocks, bool calls) {
-    return compile_kernel(formatted("constexpr int kBlocks = {}; constexpr bool kCalls = {};", blocks, calls) + R"(
+  const auto compile = [](int blocks, bool peeks) {
+    return compile_kernel(formatted("constexpr int kBlocks = {}; constexpr bool kPeeks = {};", blocks, peeks) + R"(
       #include "device_hopper.cuh"
       struct Args { float* out; i64 count; };
-      __noinline__ void elsewhere(float* out) { out[thread_index()] += 1; }
       INGOT_KERNEL(test, 128, kBlocks) {
         float sum[16] = {}, kept[64];
         INGOT_UNROLL for (int i = 0; i < 64; ++i) kept[i] = args.out[128 * i + thread_index()];
@@ -159,7 +158,7 @@ TEST_F(Nvrtc, ReportsSpillsAndSerialisedProducts) {
         INGOT_NO_UNROLL for (int k = 0; k < args.count; ++k) {
           begin_products();
           multiply_async<f16, 32>(sum, tile, tile, 1);
-          if (kCalls) elsewhere(args.out);
+          if (kPeeks) args.out[k] = sum[3];
           multiply_async<f16, 32>(sum, tile + 2, tile + 2, 1);
           commit_products();
           wait_products<0>();
