@@ -22,8 +22,9 @@
 
 // Position.
 
-INGOT_DEVICE int thread_index() { return threadIdx.x; }
-INGOT_DEVICE int block_x() { return blockIdx.x; }
+// The masks tell the compiler that these are not negative, which shortens every division of them.
+INGOT_DEVICE int thread_index() { return threadIdx.x & 1023; }
+INGOT_DEVICE int block_x() { return blockIdx.x & 0x7fffffff; }
 INGOT_DEVICE int block_y() { return blockIdx.y; }
 INGOT_DEVICE int block_z() { return blockIdx.z; }
 INGOT_DEVICE int grid_x() { return gridDim.x; }

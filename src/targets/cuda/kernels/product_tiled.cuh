@@ -8,6 +8,7 @@ template <class C, class Body>
 struct TiledProduct {
   using Element = typename C::Element;
   using Sum = typename SumOf<Element>::Type;
+  using Pointer = decltype(C::b(Args{}, {}));
   using Chunk = Run<Element, 16 / sizeof(Element)>;
 
   static constexpr int kThreads = 32 * C::kWarpsDown * C::kWarpsAcross;
@@ -24,9 +25,9 @@ struct TiledProduct {
   const Args& args;
   TilePosition<C> tile;
   /// For each row that this thread copies: where its window starts, in memory and in the image.
-  const Element* a_rows[kPassesA];
+  Pointer a_rows[kPassesA];
   Index top[kPassesA], left[kPassesA];
-  const Element* b_rows[kPassesB];
+  Pointer b_rows[kPassesB];
   Sum sums[C::kSlabs][kSums] = {};
 
   INGOT_DEVICE explicit TiledProduct(const Args& arguments)

@@ -1,0 +1,1 @@
+ingot_test(cuda_target USES ingot_emulation ingot_target_cuda ingot_precision test_sketch)
