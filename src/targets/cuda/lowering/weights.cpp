@@ -17,8 +17,7 @@ std::optional<Weights> Weights::of(const Site& site) {
   Weights weights;
   weights.name_ = node.input(1)->name;
   weights.source_ = *source;
-  weights.storage_ = site.narrowed(1);
-  weights.storage_.scale = 1;
+  weights.storage_ = {site.narrowed(1).dtype};
   const Dims& dims = source->dims();
   if (const auto* conv = node.as<Conv>()) {
     const std::int64_t columns = dims[0] / conv->groups;
