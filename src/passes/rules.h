@@ -19,6 +19,8 @@ Rules attention_rules();
 Rules absorbing_rules();
 /// Views that keep pointwise nodes from fusing into a convolution or matrix product.
 Rules view_moving_rules();
+/// Slices that throw away work which need not be done.
+Rules slice_moving_rules();
 
 /// Keeps one of each set of nodes that compute the same.
 void merge_duplicates(Rewriter& rewriter);

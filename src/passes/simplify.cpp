@@ -37,7 +37,9 @@ void simplify(Graph& graph, const SimplifyOptions& options) {
   run({absorbing_rules()});
   merge_sibling_products(rewriter);
   run({view_moving_rules(), absorbing_rules()});
-  run({});
+  // Both arms of a residual bring a slice to where they part, and only as one can those go further.
+  run({slice_moving_rules()});
+  run({slice_moving_rules()});
 
   graph.remove_dead();
   drop_repeated_origins(graph);

@@ -1,8 +1,6 @@
 #include "operators/backends.h"
 
-#ifdef HAS_EMULATION
 #include "emulation/emulated_gpu.h"
-#endif
 #include "runtime/cuda/device.h"
 #include "targets/cuda/compiler.h"
 
@@ -35,15 +33,8 @@ bool compiled(const Combination& c) {
 }  // namespace
 
 std::optional<std::string> Backend::absence() const {
-#ifndef HAS_CPU
-  if (name == "cpu") return "this build has no CPU target";
-#endif
   if (machine == Machine::kHost) return std::nullopt;
-#ifdef HAS_EMULATION
   if (machine == Machine::kEmulatedGpu) return emulation::emulation_refusal();
-#else
-  if (machine == Machine::kEmulatedGpu) return "this build has no emulation";
-#endif
   if (machine == Machine::kNone) return cuda::compiler_refusal(architecture);
   std::string why_not;
   const auto device = cuda::find_device(&why_not);
@@ -55,18 +46,12 @@ std::optional<std::string> Backend::absence() const {
 }
 
 std::shared_ptr<void> Backend::set_up() const {
-#ifdef HAS_EMULATION
-  if (machine == Machine::kEmulatedGpu) return std::make_shared<emulation::EmulatedGpu>(architecture);
-#endif
-  return nullptr;
+  return machine == Machine::kEmulatedGpu ? std::make_shared<emulation::EmulatedGpu>(architecture) : nullptr;
 }
 
 std::unique_ptr<Target> Backend::make_target() const {
   if (machine != Machine::kHost) return make_cuda_target(architecture);
-#ifdef HAS_CPU
-  if (name == "cpu") return make_cpu_target();
-#endif
-  return make_reference_target();
+  return name == "cpu" ? make_cpu_target() : make_reference_target();
 }
 
 const std::vector<Backend>& all_backends() {

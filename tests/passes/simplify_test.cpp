@@ -86,7 +86,7 @@ TEST(Simplify, Views) {
        {2, 2, 3},
        DRAW(s.reshape(s.transpose(s.reshape(x, {x->shape()[0], 3, 2}), {0, 2, 1}), {x->shape()[0], 3, 2}))},
       {"slices merge", "slice", {2, 20}, DRAW(s.slice(s.slice(x, 1, 18, 8, -2), 1, 1, 3, 2))},
-      {"a slice of one part", "relu slice", {2, 4}, DRAW(s.slice(s.concat(1, {x, s.relu(x)}), 1, 5, 2))},
+      {"a slice of one part", "slice relu", {2, 4}, DRAW(s.slice(s.concat(1, {x, s.relu(x)}), 1, 5, 2))},
       {"a slice of two parts", "relu concat slice", {2, 4}, DRAW(s.slice(s.concat(1, {x, s.relu(x)}), 1, 3, 2))},
       {"even gather", "slice", {2, 9}, DRAW(s.op(Gather{1}, {x, s.listed({3}, {-1, -3, -5}, DType::kInt64)}))},
       {"uneven gather", "gather", {2, 9}, DRAW(s.op(Gather{1}, {x, s.listed({3}, {0, 1, 3}, DType::kInt64)}))},
@@ -142,6 +142,32 @@ TEST(Simplify, ProductsAbsorbTheirNeighbours) {
        {2, 4, 4, 4},
        DRAW(s.relu(also_output(s, s.transpose(s.conv(x, 4), {0, 2, 3, 1}))))},
   });
+}
+
+TEST(Simplify, SlicesComeBeforeTheWorkThatTheyThrowAway) {
+  expect_outlines({
+      {"rows", "slice matmul add relu", {2, 6, 4}, DRAW(s.slice(s.relu(s.linear(x, 4)), 1, 1, 2, 3))},
+      {"most rows", "matmul add relu slice", {2, 6, 4}, DRAW(s.slice(s.relu(s.linear(x, 4)), 1, 1, 4))},
+      {"columns", "matmul add relu slice", {2, 6, 4}, DRAW(s.slice(s.relu(s.linear(x, 4)), 2, 1, 2))},
+      {"pixels", "conv add relu slice", {2, 3, 4, 4}, DRAW(s.slice(s.relu(s.conv(x, 4, square(3))), 2, 1, 1))},
+      {"across a softmax", "slice softmax", {2, 6, 4}, DRAW(s.slice(s.softmax(x, 2), 1, 1, 1))},
+      {"along a softmax", "softmax slice", {2, 6, 4}, DRAW(s.slice(s.softmax(x, 1), 1, 1, 1))},
+      {"queries", "slice attention", {2, 2, 4, 4}, DRAW(s.slice(s.op(Attention{0.5}, {x, x, x}), 2, 3, 1))},
+      {"shared", "relu slice", {2, 6}, DRAW(s.slice(also_output(s, s.relu(x)), 1, 1, 1))},
+  });
+}
+
+TEST(Simplify, AClassifiersLastLayerAttendsForOneToken) {
+  Sketch s;
+  s.output(s.slice(vision_layer(s, s.input({2, 5, 16}), 2), 1, 0, 1));
+  Graph graph = s.graph().clone();
+  simplify(graph);
+  expect_same_results(s, graph);
+  Shape queries;
+  for (const Node& node : graph.nodes()) {
+    if (node.as<Attention>() != nullptr) queries.push_back(node.output()->shape()[2]);
+  }
+  EXPECT_EQ(queries, Shape{1});
 }
 
 Value* tanh_gelu(Sketch& s, Value* x, double cubic) {
