@@ -34,21 +34,6 @@ bool uses_symbols(const Node& node) {
   return node.as<ExtentValues>() != nullptr || node.as<If>() != nullptr || node.as<Loop>() != nullptr;
 }
 
-void check_limits(const Node& node) {
-  for (const Value* result : node.outputs()) {
-    if (result->shape().size() > kMaxRank) {
-      throw error(ErrorCode::kUnsupported, "a result has rank {}, past the limit of {}", result->rank(), kMaxRank);
-    }
-    double elements = 1;
-    for (const Extent& extent : result->shape()) {
-      if (extent.is_constant()) elements *= std::max(static_cast<double>(extent.constant()), 1.0);
-    }
-    if (elements > kMaxElements) {
-      throw error(ErrorCode::kUnsupported, "a result of shape {} passes the limit of 2^48 elements", result->shape());
-    }
-  }
-}
-
 /// The nodes and inputs that a value comes from, if they are all small and fixed in shape.
 bool collect_small_sources(Value* root, std::vector<const Node*>& nodes, Values& inputs) {
   std::unordered_map<const void*, bool> seen;
@@ -78,8 +63,12 @@ Values Emitter::emit_all(Op op, const Values& inputs) {
   if (static_cast<std::size_t>(graph.node_id_limit()) > 4 * kMaxNodes) {
     throw error(ErrorCode::kUnsupported, "the model expands past the limit of {} core nodes", 4 * kMaxNodes);
   }
+  const std::size_t earlier_requirements = graph.requirements.size();
   Node* node = GraphBuilder(graph, nullptr, {origin_}).add_node(std::move(op), inputs);
-  check_limits(*node);
+  for (std::size_t i = earlier_requirements; i < graph.requirements.size(); ++i) {
+    graph.requirements[i].reason.insert(0, formatted("in node '{}', ", origin_));
+  }
+  for (const Value* result : node->outputs()) require_within_limits(result->shape());
   target_.note_symbols(*node);
 
   std::optional<Values> folded = fold_constants(*node);
@@ -317,9 +306,21 @@ void Emitter::require_equal(const Extent& a, const Extent& b, const std::string&
   const Verdict verdict = is_equal(a, b);
   if (verdict == Verdict::kDisproven)
     throw error(ErrorCode::kInvalidModel, "it needs {}, but {} is not {}", need, a, b);
-  if (verdict == Verdict::kUnknown) {
+  const auto same = [&](const Requirement& known) { return known.equal && known.left == a && known.right == b; };
+  if (verdict == Verdict::kUnknown && std::ranges::none_of(target_.graph.requirements, same)) {
     target_.graph.requirements.push_back({a, b, true, formatted("node '{}' needs {}", origin_, need)});
   }
+}
+
+void require_within_limits(const Shape& shape) {
+  if (shape.size() > kMaxRank)
+    throw error(ErrorCode::kUnsupported, "a tensor has rank {}, past the limit of {}", shape.size(), kMaxRank);
+  double elements = 1;
+  for (const Extent& extent : shape) {
+    if (extent.is_constant()) elements *= std::max(static_cast<double>(extent.constant()), 1.0);
+  }
+  if (elements > kMaxElements)
+    throw error(ErrorCode::kUnsupported, "a tensor of shape {} passes the limit of 2^48 elements", shape);
 }
 
 std::vector<int> axis_range(int first, int end) {

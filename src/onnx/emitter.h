@@ -99,6 +99,8 @@ class Emitter {
   std::string origin_;
 };
 
+/// Throws past the limits on rank and size.
+void require_within_limits(const Shape& shape);
 /// first, first + 1, ..., end - 1.
 std::vector<int> axis_range(int first, int end);
 /// The extents from `first` up to `end`.

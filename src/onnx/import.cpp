@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "onnx/inputs.h"
+#include "onnx/ranges.h"
 #include "onnx/scope.h"
 
 namespace ingot::onnx {
@@ -14,6 +15,12 @@ struct ModelSource {
   std::shared_ptr<const void> owner;
   std::string label;
   std::string folder;
+};
+
+struct Request {
+  const std::vector<Profile>& profiles;
+  const NamedTensors& values;
+  OpenExtents extents;
 };
 
 struct Imported {
@@ -37,25 +44,25 @@ TensorType input_type(const ValueInfoProto& input, const std::optional<Shape>& s
     throw error(ErrorCode::kInvalidArgument, "the model does not say how many axes it has")
         .hint(formatted("give its shape, as in --shape {}=1x3x224x224", input.name));
   }
+  require_within_limits(*shape);
   return {dtype, *shape};
 }
 
-Objects add_inputs(Scope& scope, const std::vector<Profile>& profiles, const NamedTensors& values,
-                   ModelReport& report) {
+Objects add_inputs(Scope& scope, const Request& request, ModelReport& report) {
   const std::vector<const ValueInfoProto*> declared = fed_inputs(scope.model().proto.graph);
-  const std::vector<std::optional<Shape>> shapes = input_shapes(declared, profiles);
   Objects inputs(declared.size());
   for (std::size_t i = 0; i < declared.size(); ++i) {
     ModelReport::Port& port = report.inputs.emplace_back(ModelReport::Port{std::string(declared[i]->name)});
     try {
-      port.type = input_type(*declared[i], shapes[i]);
+      port.type = input_type(*declared[i], input_shape(*declared[i], request.profiles, request.extents));
     } catch (Error& failure) {
       scope.blockers().push_back(failure.during(formatted("importing input '{}'", port.name)));
       continue;
     }
     inputs[i] = scope.target().graph.add_input(port.name, *port.type);
-    const auto given = values.find(port.name);
-    if (given != values.end() && *port.type == TensorType{given->second.dtype(), to_shape(given->second.dims())}) {
+    const auto given = request.values.find(port.name);
+    if (given != request.values.end() &&
+        *port.type == TensorType{given->second.dtype(), to_shape(given->second.dims())}) {
       scope.target().offered[inputs[i].tensor] = given->second;
     }
   }
@@ -76,15 +83,15 @@ void add_outputs(Scope& scope, const Objects& outputs, ModelReport& report) {
   }
 }
 
-Imported import_model(const ModelSource& source, const std::vector<Profile>& profiles, const NamedTensors& values) {
-  const ModelProto proto = parse_model(source.bytes, source.label);
-  ModelImport model{proto, WeightReader(source.owner, source.folder)};
+Imported import_once(ModelImport& model, const Request& request) {
+  const ModelProto& proto = model.proto;
+  model.nodes_visited = 0;
   GraphInProgress target;
   Scope scope(model, target);
   ModelReport report{.producer = proto.producer, .opset = scope.opset()};
   for (const NodeProto& node : proto.graph.nodes) ++report.operator_counts[std::string(node.op_type)];
 
-  const Objects inputs = add_inputs(scope, profiles, values, report);
+  const Objects inputs = add_inputs(scope, request, report);
   Objects outputs(proto.graph.outputs.size());
   try {
     outputs = scope.import(proto.graph, inputs);
@@ -99,6 +106,23 @@ Imported import_model(const ModelSource& source, const std::vector<Profile>& pro
   report.weight_bytes = model.weights.bytes_read();
   report.blockers = std::move(scope.blockers());
   return {std::move(target.graph), std::move(report), std::move(fixed)};
+}
+
+Imported import_model(const ModelSource& source, const std::vector<Profile>& profiles, const NamedTensors& values) {
+  const ModelProto proto = parse_model(source.bytes, source.label);
+  ModelImport model{proto, WeightReader(source.owner, source.folder)};
+  Request request{profiles, values, open_extents(fed_inputs(proto.graph), profiles)};
+  // Narrower ranges prove more, so that clamps and checks fold away. They settle within a round or two.
+  constexpr int kMostRounds = 4;
+  for (int round = 1;; ++round) {
+    Imported imported = import_once(model, request);
+    try {
+      if (round < kMostRounds && fit_ranges(imported.graph.requirements, request.extents)) continue;
+    } catch (const Error& failure) {
+      imported.report.blockers.push_back(failure);
+    }
+    return imported;
+  }
 }
 
 /// One error for all blockers. A cause that many nodes share is said once.

@@ -14,7 +14,10 @@ std::string symbol_name(const ValueInfoProto& input, const Axes& axes, std::size
   const std::string_view name = axes[axis].symbol;
   // Exporters use these for any unknown extent, without meaning that they are equal.
   const bool anonymous = name.empty() || name == "?" || name == "None" || name == "-1" || name == "unk";
-  return anonymous ? formatted("{}.{}", input.name, axis) : std::string(name);
+  std::string symbol = anonymous ? formatted("{}.{}", input.name, axis) : std::string(name);
+  // The names of data-dependent extents have a #, and must stay apart.
+  std::ranges::replace(symbol, '#', '_');
+  return symbol;
 }
 
 std::vector<std::string> declared_shape(const Axes& axes) {
@@ -80,8 +83,8 @@ std::optional<Axes> axes_of(const ValueInfoProto& input, const std::vector<Profi
 }
 
 /// Axes that share a name get what all their ranges allow.
-std::map<std::string, Symbol> symbols_of_profile(const std::vector<const ValueInfoProto*>& inputs,
-                                                 const std::vector<std::optional<Axes>>& axes, const Profile& profile) {
+OpenExtents extents_of_profile(const std::vector<const ValueInfoProto*>& inputs,
+                               const std::vector<std::optional<Axes>>& axes, const Profile& profile) {
   check_names(inputs, profile);
   std::map<std::string, Symbol> given, defaults;
   std::map<std::string, std::string_view> first_holder;
@@ -113,8 +116,10 @@ std::map<std::string, Symbol> symbols_of_profile(const std::vector<const ValueIn
       symbol.typical = std::clamp(symbol.typical, symbol.min, symbol.max);
     }
   }
-  given.merge(defaults);
-  return given;
+  OpenExtents extents;
+  for (const auto& [name, symbol] : given) extents[name] = {symbol, true};
+  for (const auto& [name, symbol] : defaults) extents.try_emplace(name, OpenExtent{symbol, false});
+  return extents;
 }
 
 }  // namespace
@@ -129,31 +134,33 @@ std::vector<const ValueInfoProto*> fed_inputs(const GraphProto& graph) {
   return inputs;
 }
 
-std::vector<std::optional<Shape>> input_shapes(const std::vector<const ValueInfoProto*>& inputs,
-                                               const std::vector<Profile>& profiles) {
+OpenExtents open_extents(const std::vector<const ValueInfoProto*>& inputs, const std::vector<Profile>& profiles) {
   std::vector<std::optional<Axes>> axes;
   axes.reserve(inputs.size());
   for (const ValueInfoProto* input : inputs) axes.push_back(axes_of(*input, profiles));
 
-  std::map<std::string, Symbol> symbols;
+  OpenExtents extents;
   for (const Profile& profile : profiles.empty() ? std::vector<Profile>(1) : profiles) {
-    for (const auto& [name, range] : symbols_of_profile(inputs, axes, profile)) {
-      Symbol& symbol = symbols.try_emplace(name, range).first->second;
-      symbol.min = std::min(symbol.min, range.min);
-      symbol.max = std::max(symbol.max, range.max);
+    for (const auto& [name, own] : extents_of_profile(inputs, axes, profile)) {
+      OpenExtent& all = extents.try_emplace(name, own).first->second;
+      all.symbol.min = std::min(all.symbol.min, own.symbol.min);
+      all.symbol.max = std::max(all.symbol.max, own.symbol.max);
+      all.given = all.given && own.given;
     }
   }
+  return extents;
+}
 
-  std::vector<std::optional<Shape>> shapes(inputs.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!axes[i]) continue;
-    Shape& shape = shapes[i].emplace();
-    for (std::size_t axis = 0; axis < axes[i]->size(); ++axis) {
-      const std::int64_t size = (*axes[i])[axis].size;
-      shape.push_back(size >= 0 ? size : Extent::of(symbols.at(symbol_name(*inputs[i], *axes[i], axis))));
-    }
+std::optional<Shape> input_shape(const ValueInfoProto& input, const std::vector<Profile>& profiles,
+                                 const OpenExtents& extents) {
+  const std::optional<Axes> axes = axes_of(input, profiles);
+  if (!axes) return std::nullopt;
+  Shape shape;
+  for (std::size_t axis = 0; axis < axes->size(); ++axis) {
+    const std::int64_t size = (*axes)[axis].size;
+    shape.push_back(size >= 0 ? size : Extent::of(extents.at(symbol_name(input, *axes, axis)).symbol));
   }
-  return shapes;
+  return shape;
 }
 
 }  // namespace ingot::onnx

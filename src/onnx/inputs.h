@@ -11,9 +11,18 @@ namespace ingot::onnx {
 /// The inputs that a caller feeds: those that are not also initializers.
 std::vector<const ValueInfoProto*> fed_inputs(const GraphProto& graph);
 
-/// The shape of each input, with a symbol for every axis that the profiles leave open. Axes with one name share a
-/// symbol. An input with no declared rank that no profile names gets nothing. Throws if the profiles do not fit.
-std::vector<std::optional<Shape>> input_shapes(const std::vector<const ValueInfoProto*>& inputs,
-                                               const std::vector<Profile>& profiles);
+struct OpenExtent {
+  Symbol symbol;
+  bool given = true;  ///< Otherwise some profile leaves it to its default range.
+};
+using OpenExtents = std::map<std::string, OpenExtent>;
+
+/// The axes that the model leaves open, over all profiles. Axes with one name are one extent. Throws if the profiles
+/// do not fit the inputs.
+OpenExtents open_extents(const std::vector<const ValueInfoProto*>& inputs, const std::vector<Profile>& profiles);
+
+/// Nothing if the input has no declared rank and no profile names it.
+std::optional<Shape> input_shape(const ValueInfoProto& input, const std::vector<Profile>& profiles,
+                                 const OpenExtents& extents);
 
 }  // namespace ingot::onnx

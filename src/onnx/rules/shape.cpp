@@ -32,23 +32,6 @@ Shape run_time_shape(NodeImport& n, const std::vector<std::optional<Extent>>& kn
   return is_at_most(1, total) == Verdict::kProven ? n.extents(wanted, total) : n.extents(wanted);
 }
 
-/// Exporters that trace a model often bake the example's batch size into a Reshape.
-void check_reshape_fits_profile(const Value& x, const Value& shape_source, const Shape& shape) {
-  const Extent have = element_count(x.shape());
-  const Extent want = element_count(shape);
-  const std::vector<Symbol> symbols = (have - want).symbols();
-  if (!want.is_constant() || symbols.size() != 1 || symbols[0].name.find('#') != std::string::npos) return;
-  const Symbol& symbol = symbols[0];
-  const std::optional<Extent> each = exact_div(have, Extent::of(symbol));
-  if (!each || !each->is_constant() || *each == 0 || want.constant() % each->constant() != 0) return;
-  const std::int64_t only = want.constant() / each->constant();
-  throw error(ErrorCode::kInvalidArgument,
-              "it reshapes '{}' {} to the constant '{}' = {}, which fits only {} = {}, but {} may be {} to {}", x.name,
-              x.shape(), shape_source.name, shape, symbol.name, only, symbol.name, symbol.min, symbol.max)
-      .hint(
-          formatted("give a shape that fixes {} at {}, or export the model with that axis dynamic", symbol.name, only));
-}
-
 Value* reshape(NodeImport& n) {
   Value* x = n.input();
   const bool zero_copies = !n.flag("allowzero");
@@ -73,7 +56,12 @@ Value* reshape(NodeImport& n) {
     const std::optional<Extent> exact = exact_div(total, others);
     *open = exact ? *exact : floor_div(total, max(others, 1));
   }
-  check_reshape_fits_profile(*x, *n.input(1), shape);
+  // Exporters that trace a model often bake the example's batch size in, so the message names the constant.
+  if (n.input(1)->constant() != nullptr && element_count(x->shape()) != element_count(shape)) {
+    n.require_equal(element_count(x->shape()), element_count(shape),
+                    formatted("'{}' {} to fit the constant shape '{}' = {}", x->name, x->shape(), n.input(1)->name,
+                              integers_of(*n.input(1)->constant())));
+  }
   return n.reshape(x, shape);
 }
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/graph.h"
+#include "onnx/inputs.h"
+
+namespace ingot::onnx {
+
+/// Narrows the default ranges to what the requirements allow, and moves their typical values to ones that fit. Returns
+/// whether anything changed. Throws if a range that the caller gave holds sizes that cannot work.
+bool fit_ranges(const std::vector<Requirement>& requirements, OpenExtents& extents);
+
+}  // namespace ingot::onnx
