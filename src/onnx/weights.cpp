@@ -42,7 +42,10 @@ std::uint64_t parse_byte_count(std::string_view key, std::string_view text) {
 
 void read_external_entry(std::string_view message, TensorHeader& header) {
   std::string_view key, value;
-  for (WireReader reader(message); reader.next();) (reader.field() == 1 ? key : value) = reader.bytes();
+  for (WireReader reader(message); reader.next();) {
+    std::string_view& text = reader.field() == 1 ? key : value;
+    text = reader.bytes();
+  }
   if (key == "location") header.location = value;
   if (key == "offset") header.offset = parse_byte_count(key, value);
   if (key == "length") header.length = parse_byte_count(key, value);
