@@ -59,7 +59,12 @@ class OperatorTest : public testing::Test {
     graph_ = sketch_.graph().clone();
     simplify(graph_);
     const Bindings typical = sketch_.runs().front();
-    annotate(graph_, variant_, sketch_.draw_inputs(typical), typical);
+    first_inputs_ = sketch_.draw_inputs(typical);
+    for (Tensor& input : first_inputs_) {
+      // A target may pass an input through float16 on its way to int8, which must not move it across a step.
+      if (is_quantised() && input.dtype() == DType::kFloat32) input = round_through(input, {DType::kFloat16});
+    }
+    annotate(graph_, variant_, first_inputs_, typical);
     for (const Node& node : graph_.nodes()) {
       if (const auto reason = target->refusal(node)) GTEST_SKIP() << "refused " << describe(node) << ": " << *reason;
     }
@@ -70,20 +75,17 @@ class OperatorTest : public testing::Test {
   }
 
  private:
+  bool is_quantised() const { return variant_.arithmetic == DType::kInt8; }
+
   void check_results(const CompiledStage& stage) {
     const std::unique_ptr<LoadedStage> loaded = load_stage(stage);
     const std::unique_ptr<Executor> executor = loaded->make_executor({.threads = 2});
-    const bool quantised = variant_.arithmetic == DType::kInt8;
     std::uint64_t version = 0;
     for (const Bindings& bindings : sketch_.runs()) {
-      std::vector<Tensor> inputs = sketch_.draw_inputs(bindings);
-      for (Tensor& input : inputs) {
-        // A target may pass an input through float16 on its way to int8, which must not move it across a step.
-        if (quantised && input.dtype() == DType::kFloat32) input = round_through(input, {DType::kFloat16});
-      }
+      const std::vector<Tensor> inputs = version == 0 ? first_inputs_ : sketch_.draw_inputs(bindings);
       const std::vector<Tensor> found = run_guarded(*executor, runs_on_gpu(stage), graph_, inputs, bindings, ++version);
       // The noise of int8 would hide small faults, so there the oracle quantises the operands too.
-      const std::vector<Tensor> wanted = interpret(quantised ? graph_ : sketch_.graph(), inputs, bindings);
+      const std::vector<Tensor> wanted = interpret(is_quantised() ? graph_ : sketch_.graph(), inputs, bindings);
       std::vector<double> tolerances = tolerances_for(graph_, bindings);
       const std::vector<double> oracle_tolerances = tolerances_for(sketch_.graph(), bindings);
       for (std::size_t i = 0; i < tolerances.size(); ++i) tolerances[i] = std::max(tolerances[i], oracle_tolerances[i]);
@@ -102,6 +104,7 @@ class OperatorTest : public testing::Test {
   BuildOptions options_;
   Sketch sketch_;
   Graph graph_;
+  std::vector<Tensor> first_inputs_;
 };
 
 void register_case(const Case& tested, const Flags& flags, std::size_t& sampled_count) {
