@@ -8,9 +8,7 @@ include(cmake/Parts.cmake)
 
 # Each folder is one part, and may use only the parts that its CMakeLists.txt names.
 foreach(folder base graph onnx passes precision engine runtime targets builder)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
-    add_subdirectory(src/${folder})
-  endif()
+  add_subdirectory(src/${folder})
 endforeach()
 
 include(cmake/Libraries.cmake)

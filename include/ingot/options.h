@@ -50,6 +50,8 @@ struct BuildOptions {
   /// Values for inputs that decide the graph's structure, such as the axes of a reduction. Only those that the model
   /// cannot be built without are used, and the engine then accepts no other values for them.
   NamedTensors input_values;
+  /// Inputs and outputs, by name, that the engine takes or gives in another type than the model. It converts them.
+  std::map<std::string, DType> io_types;
 
   /// Samples to calibrate and verify on. Without them, the check uses synthetic inputs.
   SampleSource data;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <unordered_map>
 
+#include "builder/graph_copy.h"
 #include "engine/symbols.h"
 
 namespace ingot {
@@ -146,35 +146,16 @@ Partition partition(const Placement& placement) {
 }
 
 Graph extract(const Graph& graph, const Part& part, const std::vector<Slot>& slots) {
-  Graph piece;
-  std::unordered_map<const Value*, Value*> copies;
-  const auto pair_up = [&](const Value* original, Value* copy) {
-    copy->name = original->name;
-    copy->narrowed = original->narrowed;
-    return copies[original] = copy;
-  };
-  const auto copy_of = [&](const Value* value) {
-    const auto found = copies.find(value);
-    return found != copies.end() ? found->second : pair_up(value, piece.add_constant(*value->constant()));
-  };
-
-  for (const Value* input : part.inputs) pair_up(input, piece.add_input({}, input->type()));
-  for (const Node* node : part.nodes) {
-    Values inputs;
-    for (const Value* input : node->inputs()) inputs.push_back(copy_of(input));
-    TensorTypes results;
-    for (const Value* output : node->outputs()) results.push_back(output->type());
-    Node* copy = piece.add_typed_node(node->op(), std::move(inputs), results);
-    copy->origins = node->origins;
-    copy->narrowed_operands = node->narrowed_operands;
-    for (std::size_t i = 0; i < results.size(); ++i) pair_up(node->outputs()[i], copy->outputs()[i]);
-  }
+  GraphCopy copy;
+  for (const Value* input : part.inputs) copy.add_input(*input);
+  for (const Node* node : part.nodes) copy.add(*node);
+  Graph& piece = copy.graph();
   for (std::size_t i = 0; i < part.outputs.size(); ++i) {
-    piece.add_output(slots[part.output_slots[i]].name, copy_of(part.outputs[i]));
+    piece.add_output(slots[part.output_slots[i]].name, copy.of(*part.outputs[i]));
   }
   // The runtime checks them between stages, which is too late for a stage that finds a size and goes on to use it.
   if (part.finds_sizes) piece.requirements = graph.requirements;
-  return piece;
+  return std::move(piece);
 }
 
 }  // namespace ingot

@@ -5,6 +5,7 @@
 
 #include "base/host_memory.h"
 #include "base/log.h"
+#include "builder/border_types.h"
 #include "builder/build_backend.h"
 #include "builder/placement.h"
 #include "builder/planner.h"
@@ -30,6 +31,7 @@ struct Build {
 
 void import_model(Build& build) {
   build.contents.graph = std::make_shared<Graph>(build.import(build.contents.fixed_inputs));
+  convert_borders(build.graph(), build.contents.fixed_inputs, build.limits.options().io_types);
   build.contents.profiles = complete_profiles(build.graph(), build.limits.options().profiles);
   build.limits.require_room_for(build.graph(), build.chains);
 }

@@ -34,18 +34,12 @@ TargetChain make_chain(const std::string& name) {
   if (name == "auto") return make_chain(resolve_automatic());
   TargetChain chain;
   if (name == "cuda" || named_architecture(name) != 0) {
-#if INGOT_HAS_TARGET_CUDA
     chain.push_back(make_cuda_target(named_architecture(name)));
-#else
-    throw Error(ErrorCode::kUnsupported, "this build has no CUDA target");
-#endif
   } else if (name != "cpu" && name != "reference") {
     throw error(ErrorCode::kInvalidArgument, "'{}' is no target", name)
         .hint("use auto, cuda, cuda:sm_87 or the like, cpu, or reference");
   }
-#if INGOT_HAS_TARGET_CPU
   if (name != "reference") chain.push_back(make_cpu_target());
-#endif
   chain.push_back(make_reference_target());
   return chain;
 }
@@ -56,9 +50,7 @@ AutomaticTarget choose_automatic_target() {
   std::string why_not;
   const auto device = cuda::find_device(&why_not);
   if (!device) return {"cpu", why_not};
-#if INGOT_HAS_TARGET_CUDA
   if (const auto refusal = cuda::compiler_refusal(device->architecture)) return {"cpu", *refusal, true};
-#endif
   return {"cuda"};
 }
 

@@ -10,9 +10,7 @@ namespace ingot {
 
 std::unique_ptr<LoadedStage> load_stage(const CompiledStage& stage) {
   if (stage.device == "cuda") return cuda::load_stage(from_datum<cuda::Plan>(stage.plan));
-#if INGOT_HAS_RUNTIME_CPU
   if (stage.device == "cpu") return cpu::load_stage(stage.plan);
-#endif
   if (stage.device == "reference") return reference::load_stage(from_datum<reference::Plan>(stage.plan));
   throw error(ErrorCode::kInvalidEngine, "a stage is for the unknown device '{}'", stage.device);
 }

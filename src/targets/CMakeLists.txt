@@ -1,5 +1,3 @@
-foreach(target reference cpu cuda)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${target}/CMakeLists.txt)
-    add_subdirectory(${target})
-  endif()
-endforeach()
+add_subdirectory(cpu)
+add_subdirectory(cuda)
+add_subdirectory(reference)

@@ -72,6 +72,19 @@ TEST(Context, AcceptsAnyOneProfileAndNothingBetweenThem) {
       ErrorCode::kShapeOutsideProfile, {"profile 0 takes 'x' from [1, 4] to [2, 4]", "profile 1"}));
 }
 
+TEST(Context, TakesAndGivesOtherTypesIfAsked) {
+  Context context(build_graph(dense_layer(), {.io_types = {{"x", DType::kFloat16}, {"y", DType::kFloat64}}}));
+  const Tensor x = patterned({2, 4}).converted(DType::kFloat16);
+  const Tensor y = context.run({{"x", x}}).at("y");
+  EXPECT_EQ(y.dtype(), DType::kFloat64);
+  EXPECT_EQ(elements(y), dense_answer(x.converted(DType::kFloat32)));
+  const auto with = [](const char* name, DType type) {
+    return [=] { build_graph(dense_layer(), {.io_types = {{name, type}}}); };
+  };
+  EXPECT_TRUE(fails(with("z", DType::kFloat16), ErrorCode::kInvalidArgument, {"'z'", "'x', 'y'"}));
+  EXPECT_TRUE(fails(with("y", DType::kInt8), ErrorCode::kInvalidArgument, {"'y'", "scale"}));
+}
+
 TEST(Context, ChecksBoundBuffers) {
   Context context(build_graph(dense_layer()));
   const auto enqueue = [&] { context.enqueue(); };
