@@ -11,7 +11,6 @@ output over that output's norm, on fresh inputs. The exit status is 1 if a case 
 import argparse
 import asyncio
 import contextlib
-import hashlib
 import json
 import os
 import shlex
@@ -28,7 +27,7 @@ import numpy as np
 import results
 from cases import Case
 from results import Row
-from support import HERE, default_program, relative_error
+from support import HERE, cache_folder, default_program, relative_error
 
 CACHE_HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 # Ingot's tuner holds this lock while it times tactics.
@@ -69,9 +68,7 @@ async def execute(step: str, command: list[Any], timeout: float) -> str:
 class Benchmark:
     def __init__(self, args: argparse.Namespace, scratch: Path) -> None:
         self.args, self.scratch, self.started = args, scratch, time.monotonic()
-        recipe = (HERE / "workloads.py").read_bytes() + (HERE / "prepare.py").read_bytes()
-        self.cache: Path = args.cache / hashlib.sha256(recipe).hexdigest()[:12]
-        self.cache.mkdir(parents=True, exist_ok=True)
+        self.cache = cache_folder(args.cache)
         GPU_LOCK.parent.mkdir(parents=True, exist_ok=True)
         self.slots = {kind: asyncio.Semaphore(args.jobs) for kind in ("export", "answer", "build", "peer")}
         self.gpu = asyncio.Semaphore(1 if args.exclusive or not args.on_gpu else args.jobs)

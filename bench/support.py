@@ -1,5 +1,6 @@
 """What the benchmark scripts share."""
 
+import hashlib
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,14 @@ def default_program() -> Path:
         if path.exists():
             return path
     return Path(shutil.which("ingot") or "ingot")
+
+
+def cache_folder(root: Path) -> Path:
+    """For models, inputs and answers. It changes with the code that makes them."""
+    recipe = (HERE / "workloads.py").read_bytes() + (HERE / "prepare.py").read_bytes()
+    folder = root / hashlib.sha256(recipe).hexdigest()[:12]
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def relative_error(outputs: Path, answer: Path) -> float:

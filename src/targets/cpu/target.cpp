@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "graph/inference.h"
+#include "graph/ops/control.h"
 #include "graph/ops/reduce.h"
 #include "targets/cpu/anchors.h"
 #include "targets/cpu/items.h"
@@ -122,6 +123,7 @@ class CpuTarget final : public Target {
   std::string name() const override { return "cpu"; }
 
   std::optional<std::string> refusal(const Node& node) const override {
+    if (node.as<If>() != nullptr || node.as<Loop>() != nullptr) return "the CPU plan has no branches or loops";
     // Memory is laid out before a stage runs, so every extent must be known by then.
     std::set<std::string> known;
     for (const Value* input : node.inputs()) {
