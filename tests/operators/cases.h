@@ -22,6 +22,7 @@ Cases conv_cases();
 Cases matmul_cases();
 Cases reduction_cases();
 Cases movement_cases();
+Cases ordering_cases();
 Cases pointwise_cases();
 Cases block_cases();
 /// "random_0" and so on, each from its seed.

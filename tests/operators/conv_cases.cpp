@@ -124,6 +124,17 @@ Cases conv_cases() {
       transposed_conv("transposed_4x4", "fp32", {1, 16, 6, 5}, 24, square(4, 2, 1)),
       transposed_conv("transposed_extended", "", {1, 7, 4, 5}, 5, {{3, 3}, {2, 3}, {1, 2}, {1, 0}, {0, -1}}),
       transposed_conv("transposed_grouped", "", {1, 16, 4, 5}, 8, square(3, 2, 1), 4),
+      transposed_conv("transposed_depthwise", "fp32_dynamic", {2, 6, 4, 5}, 6, square(4, 2, 1), 6),
+      transposed_conv("transposed_sparse", "", {1, 8, 4, 5}, 8, {{2, 1}, {3, 2}, {4, 1}, {-2, 0}, {1, -3}}),
+      transposed_conv("transposed_cropped", "", {1, 8, 4, 5}, 8, {{5, 3}, {2, 1}, {1, 1}, {6, 0}, {0, 3}}),
+      transposed_conv("transposed_3d", "", {1, 8, 3, 4, 2}, 4, square(3, 2, 1, 3)),
+      {"transposed_into_skip_connection", "fp16_dynamic",
+       [](Sketch& s) {
+         Value* skip = s.activation({1, 16, s.open("height", {3, 5}) * 2, 8});
+         Value* up =
+             s.op(ConvTranspose{square(2, 2, 0)}, {s.conv(skip, 32, square(2, 2, 0)), s.weights({32, 16, 2, 2}, 32)});
+         return s.conv(s.concat(1, {s.add(up, s.per_channel(up, 1)), skip}), 16, square(3));
+       }},
       transposed_conv("transposed_1d", "", {2, 16, 9}, 8, square(8, 4, 2, 1)),
 
       pool_case("max_pool_3x3", "fp16_dynamic", 16, {kMax, square(3, 2)}),

@@ -146,8 +146,8 @@ int main(int argc, char** argv) {
     }
   }
   std::size_t sampled_count = 0;
-  for (const Cases& cases : {conv_cases(), matmul_cases(), reduction_cases(), movement_cases(), pointwise_cases(),
-                             block_cases(), random_cases(flags.random_graphs)}) {
+  for (const Cases& cases : {conv_cases(), matmul_cases(), reduction_cases(), movement_cases(), ordering_cases(),
+                             pointwise_cases(), block_cases(), random_cases(flags.random_graphs)}) {
     for (const Case& tested : cases) register_case(tested, flags, sampled_count);
   }
   return RUN_ALL_TESTS();

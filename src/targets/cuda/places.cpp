@@ -101,6 +101,24 @@ std::optional<std::vector<Layout>> concat_parts(const Node& concat, const Layout
   return parts;
 }
 
+/// Its own part number lets its writer run beside those of the other operands. Inner Concats share their outer one's.
+Place concat_operand_place(const Place& whole, const std::vector<Layout>& parts, std::size_t index) {
+  Place place = whole.viewed(parts[index]);
+  if (place.part == 0) place.part = static_cast<int>(index) + 1;
+  return place;
+}
+
+/// An image with its channels innermost, whose rows or columns a Reshape has woven together from several axes, is
+/// better written to a plain place than read through the weave.
+Layout preferred_view(const Node& view, const Layout& operand) {
+  const Shape& shape = view.output()->shape();
+  Layout viewed = through_view(view, operand).value_or(Layout::dense(shape));
+  const bool is_woven =
+      view.as<Reshape>() != nullptr && viewed.rank() > 2 && viewed.order().back() == 1 &&
+      std::any_of(viewed.axes.begin() + 2, viewed.axes.end(), [](const Factors& axis) { return axis.size() > 1; });
+  return is_woven ? Layout::dense(shape, channels_last(viewed.rank())) : viewed;
+}
+
 }  // namespace
 
 std::vector<Layout> prefer_layouts(const Graph& graph) {
@@ -111,9 +129,8 @@ std::vector<Layout> prefer_layouts(const Graph& graph) {
       if (operand->constant() != nullptr) layouts[operand->id()] = Layout::dense(operand->shape());
     }
     for (const Value* result : node.outputs()) {
-      layouts[result->id()] =
-          is_view(node) ? through_view(node, layouts[node.input(0)->id()]).value_or(Layout::dense(result->shape()))
-                        : Layout::dense(result->shape(), preferred_order(node, *result, layouts));
+      layouts[result->id()] = is_view(node) ? preferred_view(node, layouts[node.input(0)->id()])
+                                            : Layout::dense(result->shape(), preferred_order(node, *result, layouts));
     }
   }
   return layouts;
@@ -178,7 +195,7 @@ void Places::place_backwards(const Node& view) {
       if (places_[operand->id()]) continue;
       const bool suits_other_uses = whole.storage == operand->storage() &&
                                     whole.layout.order().back() == preferred_[operand->id()].order().back();
-      if (operand->has_one_use() || suits_other_uses) places_[operand->id()] = whole.viewed((*parts)[i]);
+      if (operand->has_one_use() || suits_other_uses) places_[operand->id()] = concat_operand_place(whole, *parts, i);
     }
     return;
   }
@@ -186,7 +203,9 @@ void Places::place_backwards(const Node& view) {
   const Value* operand = view.input(0);
   if (places_[operand->id()] || !operand->has_one_use()) return;
   if (view.as<Reshape>() != nullptr) {
-    const bool needs_copy = !through_view(view, preferred_[operand->id()]);
+    const auto viewed = through_view(view, preferred_[operand->id()]);
+    if (viewed && *viewed != preferred) allocate(result, preferred.order());
+    const bool needs_copy = !viewed;
     if (needs_copy || (is_first_operand_of<MatMul>(*result) && result->rank() == 2 && !is_matrix(preferred)))
       allocate(result, {});
   }
@@ -206,7 +225,7 @@ void Places::place_forwards(const Node& view) {
         concat_parts(view, wanted.layout) ? wanted : add_buffer(Buffer::Kind::kArena, result, wanted.storage, {});
     const std::vector<Layout> parts = concat_parts(view, whole.layout).value();
     for (std::size_t i = 0; i < parts.size(); ++i)
-      copy_unless_there(result, of(view.inputs()[i]), whole.viewed(parts[i]));
+      copy_unless_there(result, of(view.inputs()[i]), concat_operand_place(whole, parts, i));
     copy_unless_there(result, whole, wanted);
     return;
   }

@@ -17,8 +17,9 @@ struct Place {
   Tensor constant;
   Storage storage;
   Layout layout;
+  int part = 0;  ///< As in an `Address`.
 
-  Place viewed(Layout view) const { return {buffer, constant, storage, std::move(view)}; }
+  Place viewed(Layout view) const { return {buffer, constant, storage, std::move(view), part}; }
 };
 
 /// The layout that each value would like, by its id, from one sweep: channels innermost around convolutions, and

@@ -9,6 +9,7 @@
 #include "graph/ops/window.h"
 #include "targets/cuda/lowering/attention.h"
 #include "targets/cuda/lowering/reduction.h"
+#include "targets/cuda/transposed_convs.h"
 
 namespace ingot::cuda {
 namespace {
@@ -94,6 +95,7 @@ Value* widen_groups(const Node& node, GraphBuilder& builder, const Gpu& /*gpu*/)
 }  // namespace
 
 void prepare(Graph& graph, const Gpu& gpu) {
+  unfold_transposed_convs(graph);
   for (Node& node : graph.nodes()) {
     GraphBuilder builder(graph, &node, node.origins);
     for (const Rewrite rewrite : {spell_out_attention, unfold_patches, widen_groups}) {

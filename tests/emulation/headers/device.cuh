@@ -78,6 +78,12 @@ inline int atomic_add(int* counter, int amount) {
   return old;
 }
 
+inline i64 atomic_exchange(i64* word, i64 value) {
+  const i64 old = *word;
+  *word = value;
+  return old;
+}
+
 inline float load_coherent(const float* pointer) { return *pointer; }
 inline Vector<u32, 4> load_coherent(const Vector<u32, 4>* pointer) { return *pointer; }
 inline void prefetch_l2(const void*) {}

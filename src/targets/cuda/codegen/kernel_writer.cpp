@@ -100,7 +100,7 @@ Address KernelWriter::address(const Place& place, bool written) {
   }
   const Buffer& whole = buffer < 0 ? tactic_.buffers[Tactic::own_buffer(buffer)] : stage_buffers_[buffer];
   wide_offset_ = wide_offset_ || is_wide(element_count(whole.shape));
-  return {buffer, place.layout.offset * size_of(place.storage.dtype), written};
+  return {buffer, place.layout.offset * size_of(place.storage.dtype), written, place.part};
 }
 
 std::string KernelWriter::pointer(const Place& place, bool written) {

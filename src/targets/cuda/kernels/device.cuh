@@ -68,6 +68,9 @@ INGOT_DEVICE void release_dependents() {
 
 INGOT_DEVICE void fence_device() { __threadfence(); }
 INGOT_DEVICE int atomic_add(int* counter, int amount) { return atomicAdd(counter, amount); }
+INGOT_DEVICE i64 atomic_exchange(i64* word, i64 value) {
+  return static_cast<i64>(atomicExch(reinterpret_cast<u64*>(word), static_cast<u64>(value)));
+}
 
 /// Reads what another block of this launch wrote, past this multiprocessor's cache.
 INGOT_DEVICE float load_coherent(const float* pointer) { return __ldcg(pointer); }

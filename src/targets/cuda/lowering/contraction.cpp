@@ -91,6 +91,10 @@ Extent count_operations(const Node& node) {
     const Shape& weights = node.input(1)->shape();
     return 2 * results * element_count(Shape(weights.begin() + 1, weights.end()));
   }
+  if (node.as<ConvTranspose>() != nullptr) {
+    const Shape& weights = node.input(1)->shape();
+    return 2 * element_count(node.input(0)->shape()) * element_count(Shape(weights.begin() + 1, weights.end()));
+  }
   if (node.as<MatMul>() != nullptr) return 2 * results * node.input(0)->shape().back();
   if (node.as<Attention>() == nullptr) return 0;
   return 2 * node.input(1)->shape()[2] * (element_count(node.input(0)->shape()) + results);
@@ -103,6 +107,34 @@ Candidates list_conv(const Site& site) {
   if (auto product = describe_product(site))
     list_tiles(std::make_shared<const Product>(std::move(*product)), candidates);
   return candidates;
+}
+
+Candidates list_transposed_conv(const Site& site) {
+  const Node& node = site.anchor();
+  const Shape& weights = node.input(1)->shape();
+  int width = 4;
+  while (!is_multiple(weights[1], width)) width /= 2;
+  const Space space = sampler_space(site, 0b10, width);
+  const MapLaunch launch{formatted("direct_transposed_w{}", space.width), "transposed_sampler.cuh",
+                         "DirectTransposedConv<Config>"};
+  const auto write = [=, &node](Tactic& tactic) {
+    const ConvTranspose& conv = *node.as<ConvTranspose>();
+    Dims tries = conv.window.size;
+    for (int axis = 0; axis < conv.window.rank(); ++axis) {
+      if (conv.window.dilation[axis] == 1) tries[axis] = ceil_div(tries[axis], conv.window.stride[axis]);
+    }
+    KernelWriter kernel = site.kernel(tactic);
+    add_second_operand(site, kernel, "weights",
+                       {weights, {{0}, {1}, axis_range(2, node.input(1)->rank())}, 1, space.width});
+    site.add_reader(kernel, "x", 0, Space::by_axis(node.input(0)->shape()));
+    set_window(kernel, conv.window, node.input(0)->shape());
+    kernel.set("kTries", element_count(tries));
+    kernel.set_extents("tries", to_shape(tries));
+    kernel.set_extent("group_inputs", floor_div(weights[0], conv.groups));
+    kernel.set_extent("group_outputs", weights[1]);
+    finish_sampler(site, kernel, space, launch);
+  };
+  return {{launch.name, estimate_direct(site, space.width), write}};
 }
 
 Candidates list_matmul(const Site& site) {

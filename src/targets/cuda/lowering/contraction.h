@@ -11,6 +11,8 @@ bool is_stem(const Node& conv, const Gpu& gpu);
 bool is_depthwise(const Node& conv);
 
 Candidates list_conv(const Site& site);
+/// For those that `unfold_transposed_convs` leaves.
+Candidates list_transposed_conv(const Site& site);
 Candidates list_matmul(const Site& site);
 
 void list_depthwise(const Site& site, Candidates& candidates);

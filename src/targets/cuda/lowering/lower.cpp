@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "graph/ops/boxes.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
+#include "graph/ops/ordering.h"
 #include "graph/ops/pointwise.h"
 #include "graph/ops/reduce.h"
 #include "graph/ops/resize.h"
@@ -12,7 +14,9 @@
 #include "graph/ops/views.h"
 #include "targets/cuda/lowering/attention.h"
 #include "targets/cuda/lowering/contraction.h"
+#include "targets/cuda/lowering/indexed.h"
 #include "targets/cuda/lowering/map.h"
+#include "targets/cuda/lowering/ordering.h"
 #include "targets/cuda/lowering/reduction.h"
 #include "targets/cuda/lowering/samplers.h"
 #include "targets/cuda/lowering/separable.h"
@@ -30,15 +34,22 @@ struct AnchorKind {
   std::optional<std::string> (*refusal)(const Node& node) = nullptr;
 };
 
-// A new kernel for an operator needs only its line here. All of them fuse their stores.
+// A new kernel for an operator needs only its line here. All that have one result fuse their stores.
 constexpr std::array kAnchors{
     AnchorKind{Conv::kName, list_conv},
+    AnchorKind{ConvTranspose::kName, list_transposed_conv},
     AnchorKind{MatMul::kName, list_matmul},
     AnchorKind{Attention::kName, list_attention},
     AnchorKind{Pool::kName, list_pool},
     AnchorKind{Resize::kName, list_resize, resize_refusal},
     AnchorKind{Pad::kName, list_pad},
     AnchorKind{Gather::kName, list_gather},
+    AnchorKind{Scatter::kName, list_scatter},
+    AnchorKind{RegionPool::kName, list_region_pool},
+    AnchorKind{ArgReduce::kName, list_arg_reduce},
+    AnchorKind{Cumulative::kName, list_cumulative},
+    AnchorKind{TopK::kName, list_top_k},
+    AnchorKind{SuppressBoxes::kName, list_suppress_boxes},
     AnchorKind{ExtentValues::kName, list_pointwise},
 };
 

@@ -26,11 +26,11 @@ Candidates list_sampler(const Site& site, MapLaunch launch, std::uint64_t untouc
            }}};
 }
 
+}  // namespace
+
 void set_enumerator(KernelWriter& kernel, const std::string& name, const std::string& type, int value) {
   kernel.add_to_config(formatted("  static constexpr auto {} = static_cast<{}>({});\n", name, type, value));
 }
-
-}  // namespace
 
 void set_window(KernelWriter& kernel, const Window& window, const Shape& input_shape) {
   kernel.set("kTaps", element_count(window.size));

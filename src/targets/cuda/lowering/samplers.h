@@ -5,6 +5,7 @@
 
 namespace ingot::cuda {
 
+void set_enumerator(KernelWriter& kernel, const std::string& name, const std::string& type, int value);
 /// What `for_each_tap` reads of Config.
 void set_window(KernelWriter& kernel, const Window& window, const Shape& input_shape);
 
