@@ -33,6 +33,9 @@ Engine build_graph(const Graph& graph, BuildOptions options = {}, std::vector<Ta
 testing::AssertionResult fails(const std::function<void()>& call, ErrorCode code,
                                std::initializer_list<std::string_view> words = {});
 
+/// Eight threads with a context each, over a thousand random shapes, against one thread, bit for bit.
+void expect_threads_agree_and_do_not_grow(const BuildOptions& options);
+
 /// Collects warnings while it lives.
 struct Warnings {
   Warnings();

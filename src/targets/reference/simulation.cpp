@@ -9,9 +9,13 @@ namespace ingot {
 namespace {
 
 bool fuses_stores_on_gpu(const Node& anchor) {
-  return anchor.as<Conv>() != nullptr || anchor.as<ConvTranspose>() != nullptr || anchor.as<MatMul>() != nullptr ||
+  return anchor.as<Conv>() != nullptr || anchor.as<Attention>() != nullptr || anchor.as<MatMul>() != nullptr ||
          anchor.as<Pool>() != nullptr || anchor.as<Resize>() != nullptr || anchor.as<Gather>() != nullptr ||
          anchor.as<Pad>() != nullptr;
+}
+
+bool fuses_loads_on_gpu(const Node& anchor, int /*operand*/) {
+  return anchor.as<Pool>() != nullptr || anchor.as<Pad>() != nullptr || anchor.as<Gather>() != nullptr;
 }
 
 bool holds_rows_on_gpu(const Node&) { return true; }
@@ -31,8 +35,7 @@ bool has_narrowed_values(const Graph& graph) {
 
 std::vector<Fusion> narrow_as_on_gpu(Graph& graph) {
   split_normalizations(graph, holds_rows_on_gpu);
-  std::vector<Fusion> fusions =
-      plan_fusions(graph, {fuses_stores_on_gpu, [](const Node&, int) { return false; }, holds_rows_on_gpu});
+  std::vector<Fusion> fusions = plan_fusions(graph, {fuses_stores_on_gpu, fuses_loads_on_gpu, holds_rows_on_gpu});
   std::vector<bool> in_memory(graph.value_id_limit());
   for (const Fusion& fusion : fusions) {
     for (const Value* output : fusion.outputs) in_memory[output->id()] = !output->is_graph_output();
