@@ -34,7 +34,7 @@ class Cost:
     peak_mib: float
 
 
-class Session:
+class Harness:
     def __init__(self, args: argparse.Namespace, scratch: Path) -> None:
         self.args, self.scratch, self.missed = args, scratch, False
         self.engine = scratch / "model.engine"
@@ -62,7 +62,9 @@ class Session:
             env["CUDA_VISIBLE_DEVICES"] = ""
         command = [str(word) for word in (self.args.ingot, *arguments)]
         started = time.monotonic()
-        result = subprocess.run([sys.executable, "-S", "-c", MEASURE, *command], env=env, capture_output=True, text=True)
+        result = subprocess.run(
+            [sys.executable, "-S", "-c", MEASURE, *command], env=env, capture_output=True, text=True
+        )
         if result.returncode != 0:
             sys.exit(f"{' '.join(command)}\n{result.stderr}")
         cpu_seconds, peak_kib = map(float, result.stdout.split())
@@ -75,7 +77,9 @@ class Session:
 
     def check(self, what: str, figure: float, limit: float, unit: str) -> None:
         self.missed |= not figure <= limit
-        print(f"{what:<58}{figure:>10.4g} {unit:<6} limit {limit:<8.4g}{'' if figure <= limit else 'MISSED'}", flush=True)
+        print(
+            f"{what:<58}{figure:>10.4g} {unit:<6} limit {limit:<8.4g}{'' if figure <= limit else 'MISSED'}", flush=True
+        )
 
 
 # A child's peak starts at its parent's, so the parent is a bare interpreter rather than this one.
@@ -88,13 +92,13 @@ sys.exit(status != 0)
 """
 
 
-def memory(session: Session) -> None:
+def memory(harness: Harness) -> None:
     flags = ["--precision", "fp16", "--target", "cuda:sm_86"]
-    cost = session.build(session.model("osnet"), *flags, "--host-memory", "512M", hide_gpu=True)
-    session.check("osnet, FP16 for sm_86, --host-memory 512M", cost.peak_mib, 512, "MiB")
-    bert = session.model("bert_base")
+    cost = harness.build(harness.model("osnet"), *flags, "--host-memory", "512M", hide_gpu=True)
+    harness.check("osnet, FP16 for sm_86, --host-memory 512M", cost.peak_mib, 512, "MiB")
+    bert = harness.model("bert_base")
     limit = 2 * bert.stat().st_size / MIB + 300
-    session.check("bert_base, FP16 for sm_86", session.build(bert, *flags, hide_gpu=True).peak_mib, limit, "MiB")
+    harness.check("bert_base, FP16 for sm_86", harness.build(bert, *flags, hide_gpu=True).peak_mib, limit, "MiB")
 
 
 def write_graph(path: Path, form: str, units: int) -> None:
@@ -122,30 +126,30 @@ def write_graph(path: Path, form: str, units: int) -> None:
     save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
 
 
-def scaling(session: Session) -> None:
+def scaling(harness: Harness) -> None:
     """In processor time and with warm kernels, whose fixed cost would hide the growth of everything else."""
     for form in ("chain", "branches", "diamonds"):
-        models = [session.scratch / f"{form}-{units}.onnx" for units in (1000, 10000)]
+        models = [harness.scratch / f"{form}-{units}.onnx" for units in (1000, 10000)]
         for model, units in zip(models, (1000, 10000), strict=True):
             write_graph(model, form, units)
         for target, precision in (("cpu", "fp32"), ("cuda:sm_86", "fp16")):
             flags = ["--target", target, "--precision", precision]
-            session.build(models[0], *flags, warm=True, hide_gpu=True)
-            small, large = (session.build(model, *flags, warm=True, hide_gpu=True) for model in models)
+            harness.build(models[0], *flags, warm=True, hide_gpu=True)
+            small, large = (harness.build(model, *flags, warm=True, hide_gpu=True) for model in models)
             what = f"{form}, {target} {precision}:"
             times = f"{what} {small.cpu_seconds:.2f} to {large.cpu_seconds:.2f} s"
-            session.check(times, large.cpu_seconds / small.cpu_seconds, 15, "times")
+            harness.check(times, large.cpu_seconds / small.cpu_seconds, 15, "times")
             sizes = f"{what} {small.peak_mib:.0f} to {large.peak_mib:.0f} MiB"
-            session.check(sizes, large.peak_mib / small.peak_mib, 15, "times")
+            harness.check(sizes, large.peak_mib / small.peak_mib, 15, "times")
 
 
-def load_seconds(session: Session) -> float:
+def load_seconds(harness: Harness) -> float:
     """From the file to a context, through the C API. The first round only starts CUDA."""
-    library = ctypes.CDLL(str(Path(session.args.ingot).resolve().parent.parent / "lib/libingot.so"))
+    library = ctypes.CDLL(str(Path(harness.args.ingot).resolve().parent.parent / "lib/libingot.so"))
     library.ingot_last_error.restype = ctypes.c_char_p
     for _ in range(2):
         engine, context, started = ctypes.c_void_p(), ctypes.c_void_p(), time.monotonic()
-        status = library.ingot_engine_load(bytes(session.engine), ctypes.byref(engine))
+        status = library.ingot_engine_load(bytes(harness.engine), ctypes.byref(engine))
         if status or library.ingot_context_create(engine, ctypes.byref(context)):
             sys.exit(library.ingot_last_error().decode())
         seconds = time.monotonic() - started
@@ -154,22 +158,22 @@ def load_seconds(session: Session) -> float:
     return seconds
 
 
-def builds(session: Session) -> None:
-    for name in session.args.workloads.split(","):
-        flags = ["--target", "cuda", "--precision", "fp16", *session.shapes(name)]
-        session.check(f"{name}, cold", session.build(session.model(name), *flags).seconds, 60, "s")
-        session.check(f"{name}, warm", session.build(session.model(name), *flags, warm=True).seconds, 5, "s")
+def builds(harness: Harness) -> None:
+    for name in harness.args.workloads.split(","):
+        flags = ["--target", "cuda", "--precision", "fp16", *harness.shapes(name)]
+        harness.check(f"{name}, cold", harness.build(harness.model(name), *flags).seconds, 60, "s")
+        harness.check(f"{name}, warm", harness.build(harness.model(name), *flags, warm=True).seconds, 5, "s")
         if name == "resnet50":
-            session.check(f"{name}, load", load_seconds(session), 0.2, "s")
+            harness.check(f"{name}, load", load_seconds(harness), 0.2, "s")
         if name == "mobilenet_v2":
-            flags = ["--target", "cuda", "--precision", "int8", "--device-memory", "256M", *session.shapes(name)]
-            cost = session.build(session.model(name), *flags, "--data", session.inputs(name, "samples"))
-            session.check(f"{name}, INT8 with --device-memory 256M, cold", cost.seconds, 60, "s")
+            flags = ["--target", "cuda", "--precision", "int8", "--device-memory", "256M", *harness.shapes(name)]
+            cost = harness.build(harness.model(name), *flags, "--data", harness.inputs(name, "samples"))
+            harness.check(f"{name}, INT8 with --device-memory 256M, cold", cost.seconds, 60, "s")
 
 
-def travel(session: Session) -> None:
-    name, outputs, answer = "mobilenet_v2", session.scratch / "outputs.npz", session.scratch / "answer.npz"
-    model, inputs = session.model(name), session.inputs(name)
+def travel(harness: Harness) -> None:
+    name, outputs, answer = "mobilenet_v2", harness.scratch / "outputs.npz", harness.scratch / "answer.npz"
+    model, inputs = harness.model(name), harness.inputs(name)
     subprocess.run([sys.executable, HERE / "prepare.py", "answer", model, inputs, answer], check=True)
     query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
     own = "cuda:sm_" + subprocess.check_output(query, text=True).split()[0].replace(".", "")
@@ -178,14 +182,14 @@ def travel(session: Session) -> None:
         ("built for another GPU, run on this one", "cuda:sm_86" if own == "cuda:sm_75" else "cuda:sm_75", False, True),
         ("tuned on the GPU, run without it", "cuda", True, False),
     ):
-        flags = ["--target", target, "--precision", "fp16", *session.shapes(name)]
-        session.build(model, *flags, warm=True, hide_gpu=not gpu_at_build)
-        session.ingot("run", session.engine, "--input", inputs, "--output", outputs, hide_gpu=not gpu_at_run)
-        session.check(f"{name}, {what}", relative_error(outputs, answer), 1e-2, "error")
+        flags = ["--target", target, "--precision", "fp16", *harness.shapes(name)]
+        harness.build(model, *flags, warm=True, hide_gpu=not gpu_at_build)
+        harness.ingot("run", harness.engine, "--input", inputs, "--output", outputs, hide_gpu=not gpu_at_run)
+        harness.check(f"{name}, {what}", relative_error(outputs, answer), 1e-2, "error")
 
 
 def main() -> None:
-    parts: dict[str, Callable[[Session], None]] = {part.__name__: part for part in (memory, scaling, builds, travel)}
+    parts: dict[str, Callable[[Harness], None]] = {part.__name__: part for part in (memory, scaling, builds, travel)}
     cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=parts)
@@ -194,10 +198,10 @@ def main() -> None:
     parser.add_argument("--workloads", default=",".join(sorted(WORKLOADS)), help="for builds, joined by commas")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        session = Session(args, Path(scratch))
+        harness = Harness(args, Path(scratch))
         for part in args.parts:
-            parts[part](session)
-    sys.exit(session.missed)
+            parts[part](harness)
+    sys.exit(harness.missed)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,3 @@
-option(INGOT_LIBFUZZER "Drive the fuzz targets with clang's libFuzzer, as scripts/fuzz does" OFF)
-
-add_executable(ingot_fuzz targets.cpp)
+add_executable(ingot_fuzz targets.cpp seeded_driver.cpp)
 target_include_directories(ingot_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(ingot_fuzz PRIVATE ingot_tools)
-if(INGOT_LIBFUZZER)
-  target_link_options(ingot_fuzz PRIVATE -fsanitize=fuzzer)
-else()
-  target_sources(ingot_fuzz PRIVATE seeded_driver.cpp)
-endif()
