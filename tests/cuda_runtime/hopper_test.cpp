@@ -200,6 +200,24 @@ TEST_P(Hopper, MulticastsAndSendsWithinClusters) {
   }
 }
 
+TEST_P(Hopper, KeepsClustersWhenAGraphIsUpdated) {
+  const Kernel ranks = kernel(R"(
+    struct Args { int* out; };
+    INGOT_KERNEL(test, 32, 1) {
+      wait_for_inputs();
+      args.out[block_x()] = cluster_rank();
+    })");
+  const Launch launch{.grid = {4, 1, 1}, .threads = 32, .cluster = 2, .pointers = {{0, 0, true}}};
+  const auto stage = load_stage({90, {ranks}, {{.kind = Buffer::Kind::kOutput, .bytes = 16}}, {launch, launch}, 1});
+  const auto executor = stage->make_executor({});
+  std::vector<DeviceMemory> outputs;
+  for (int run = 0; run < 6; ++run) {
+    void* const pointer = outputs.emplace_back(upload(std::string(16, '\xee'))).data();
+    executor->run({.outputs = {&pointer, 1}});
+    EXPECT_EQ(download(outputs.back()), bytes_of<int>({0, 1, 0, 1})) << run;
+  }
+}
+
 TEST_P(Hopper, MultipliesThroughAPipeline) {
   constexpr int kSteps = 5;
   Dice dice;

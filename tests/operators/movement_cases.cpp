@@ -35,6 +35,19 @@ Cases movement_cases() {
       resize_case("resize_linear_by_scales", "", {.mode = Mode::kLinear, .scales = {1, 1, 1.5F, 1.5F}}, 3, 2),
       resize_case("resize_cubic", "", {Mode::kCubic}, 3, 2),
       resize_case("resize_antialiased", "", {.mode = Mode::kLinear, .antialias = true}, 1, 2),
+      resize_case("resize_antialiased_cubic", "", {.mode = Mode::kCubic, .exclude_outside = true, .antialias = true}, 2,
+                  3),
+      resize_case("resize_a_crop", "",
+                  {.mode = Mode::kLinear,
+                   .coordinates = Coordinates::kTfCropAndResize,
+                   .region = {0, 0, -0.25F, 0.125F, 1, 1, 0.75F, 1.375F},
+                   .extrapolation = 5},
+                  3, 2),
+      {"resize_pixels", "",
+       [](Sketch& s) {
+         Value* x = s.input({1, s.open("height", {6, 3}), 5, 4}, DType::kUint8, 0, 255);
+         return s.op(Resize{.mode = Mode::kCubic, .shape = {1, x->shape()[1] * 2, 10, 4}}, {x});
+       }},
 
       pad_case("pad_reflect", "fp16", Pad::Mode::kReflect),
       pad_case("pad_edge", "", Pad::Mode::kEdge),

@@ -1,4 +1,4 @@
-// ONNX's Resize without antialiasing, over any axes. Vectors run along an axis that it leaves alone.
+// ONNX's Resize, over any axes. Vectors run along an axis that it leaves alone.
 #pragma once
 
 #include "map.cuh"
@@ -10,7 +10,8 @@ enum class Coordinates {
   kPytorchHalfPixel,
   kAlignCorners,
   kAsymmetric,
-  kTfHalfPixelForNearest
+  kTfHalfPixelForNearest,
+  kTfCropAndResize
 };
 enum class Rounding { kRoundPreferFloor, kRoundPreferCeil, kFloor, kCeil };
 
@@ -18,7 +19,8 @@ enum class Rounding { kRoundPreferFloor, kRoundPreferCeil, kFloor, kCeil };
 template <class C>
 struct Resize {
   using Real = typename C::Real;
-  using Number = typename C::Number;
+  using Number = typename C::Blended;  ///< Double where integers are interpolated.
+  using Blend = Vector<Number, C::kWidth>;
   static constexpr int kTaps = C::kMode == ResizeMode::kNearest ? 1 : C::kMode == ResizeMode::kLinear ? 2 : 4;
 
   /// `length` is the result's extent before it is rounded down. Multiplying before dividing keeps ties exact.
@@ -58,43 +60,102 @@ struct Resize {
     return ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a;
   }
 
+  /// The result's extent along an axis, before it is rounded down.
+  static INGOT_DEVICE Real length_of(const Args& args, int axis) {
+    const Real scale = C::scale(axis);
+    return scale > 0 ? scale * C::input_extent(args)[axis] : C::output_extent(args)[axis];
+  }
+
+  static INGOT_DEVICE Real source_of(const Args& args, int axis, Index index) {
+    const Real input = C::input_extent(args)[axis], output = C::output_extent(args)[axis];
+    if constexpr (C::kCoordinates == Coordinates::kTfCropAndResize) {
+      const Real start = C::region(axis), end = C::region(C::kRank + axis);
+      return (output > 1 ? start + index * (end - start) / (length_of(args, axis) - 1) : (start + end) / 2) *
+             (input - 1);
+    } else {
+      return source(index, input, output, length_of(args, axis));
+    }
+  }
+
+  /// The weighted mean of what `read` gives around `x`. Antialiasing widens the filter by 1 / `squeeze`.
+  template <class Read>
+  static INGOT_DEVICE Blend filter(Real x, Index input, Real squeeze, Read read) {
+    auto sum = filled<C::kWidth>(Number{0});
+    Number total = 0;
+    const auto add_tap = [&](Index position) {
+      const bool counts = !C::kExcludesOutside || within(position, input);
+      const Number share = counts ? weight(fn::abs(static_cast<Number>((x - position) * squeeze))) : 0;
+      const Blend values = read(position);
+      total += share;
+      INGOT_UNROLL
+      for (int lane = 0; lane < C::kWidth; ++lane) sum.at[lane] += share * values.at[lane];
+    };
+    if constexpr (C::kAntialiases) {
+      const Real reach = kTaps / 2 / squeeze;
+      for (Index position = fn::floor(x - reach) + 1; position < x + reach; ++position) add_tap(position);
+    } else {
+      INGOT_UNROLL
+      for (int tap = 0; tap < kTaps; ++tap) add_tap(first_tap(x) + tap);
+    }
+    INGOT_UNROLL
+    for (int lane = 0; lane < C::kWidth && (C::kExcludesOutside || C::kAntialiases); ++lane) sum.at[lane] /= total;
+    return sum;
+  }
+
   /// Blends along `kAxis` what the later axes give.
   template <int kAxis>
-  static INGOT_DEVICE Vector<Number, C::kWidth> blend(const Args& args, Point<C::kRank> at) {
+  static INGOT_DEVICE Blend blend(const Args& args, Point<C::kRank> at) {
     if constexpr (kAxis == C::kRank) {
-      return C::x(args, at);
+      const auto stored = C::x(args, at);
+      Blend values;
+      INGOT_UNROLL
+      for (int lane = 0; lane < C::kWidth; ++lane) values.at[lane] = stored.at[lane];
+      return values;
     } else if constexpr ((C::kResizedAxes >> kAxis & 1) == 0) {
       return blend<kAxis + 1>(args, at);
     } else {
-      const Index input = C::input_extent(args)[kAxis], output = C::output_extent(args)[kAxis];
-      const Real scale = C::scale(kAxis);
-      const Real x = source(at[kAxis], input, output, scale > 0 ? scale * input : output);
-      // A scale such as 0.6 is no more exact than a float, and neither is what follows from it.
-      const Index first = first_tap(kTaps == 1 && scale > 0 ? static_cast<float>(x) : x);
+      const Index input = C::input_extent(args)[kAxis];
+      const Real x = source_of(args, kAxis, at[kAxis]);
       const auto read = [&](Index position) {
         at[kAxis] = greater<Index>(0, lesser(position, input - 1));
         return blend<kAxis + 1>(args, at);
       };
       if constexpr (kTaps == 1) {
-        return read(first);
+        // A scale such as 0.6 is no more exact than a float, and neither is what follows from it.
+        return read(first_tap(C::scale(kAxis) > 0 ? static_cast<float>(x) : x));
       } else {
-        auto sum = filled<C::kWidth>(Number{0});
-        Number total = 0;
-        INGOT_UNROLL
-        for (int tap = 0; tap < kTaps; ++tap) {
-          const bool counts = !C::kExcludesOutside || within(first + tap, input);
-          const Number share = counts ? weight(fn::abs(static_cast<Number>(x - (first + tap)))) : 0;
-          const auto values = read(first + tap);
-          total += share;
-          INGOT_UNROLL
-          for (int lane = 0; lane < C::kWidth; ++lane) sum.at[lane] += share * values.at[lane];
-        }
-        INGOT_UNROLL
-        for (int lane = 0; lane < C::kWidth && C::kExcludesOutside; ++lane) sum.at[lane] /= total;
-        return sum;
+        return filter(x, input, C::kAntialiases ? lesser<Real>(length_of(args, kAxis) / input, 1) : 1, read);
       }
     }
   }
 
-  static INGOT_DEVICE auto sample(const Args& args, const Point<C::kRank>& at) { return blend<0>(args, at); }
+  static INGOT_DEVICE bool is_cropped_away(const Args& args, const Point<C::kRank>& at) {
+    bool outside = false;
+    INGOT_UNROLL
+    for (int axis = 0; axis < C::kRank && C::kCoordinates == Coordinates::kTfCropAndResize; ++axis) {
+      if ((C::kResizedAxes >> axis & 1) == 0) continue;
+      const Real x = source_of(args, axis, at[axis]);
+      outside = outside || x < 0 || x > C::input_extent(args)[axis] - 1;
+    }
+    return outside;
+  }
+
+  static INGOT_DEVICE auto sample(const Args& args, const Point<C::kRank>& at) {
+    using Element = typename C::Number;
+    const Blend values =
+        is_cropped_away(args, at) ? filled<C::kWidth>(fn::cast<Number>(C::extrapolation())) : blend<0>(args, at);
+    if constexpr (kSame<Number, Element>) {
+      return values;
+    } else {
+      Vector<Element, C::kWidth> rounded;
+      INGOT_UNROLL
+      for (int lane = 0; lane < C::kWidth; ++lane) {
+        const double whole = fn::round(values.at[lane]);
+        rounded.at[lane] = whole <= lowest<Element>()    ? lowest<Element>()
+                           : whole >= highest<Element>() ? highest<Element>()
+                                                         : static_cast<Element>(whole);
+      }
+      return rounded;
+    }
+  }
 };

@@ -41,7 +41,7 @@ constexpr std::array kAnchors{
     AnchorKind{MatMul::kName, list_matmul},
     AnchorKind{Attention::kName, list_attention},
     AnchorKind{Pool::kName, list_pool},
-    AnchorKind{Resize::kName, list_resize, resize_refusal},
+    AnchorKind{Resize::kName, list_resize},
     AnchorKind{Pad::kName, list_pad},
     AnchorKind{Gather::kName, list_gather},
     AnchorKind{Scatter::kName, list_scatter},

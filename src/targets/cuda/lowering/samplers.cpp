@@ -94,27 +94,25 @@ Candidates list_gather(const Site& site) {
   return {{launch.name, streaming_estimate(site.gpu(), element_count(space.shape) * 8), write}};
 }
 
-std::optional<std::string> resize_refusal(const Node& node) {
-  const Resize& resize = *node.as<Resize>();
-  if (resize.antialias && resize.mode != Resize::Mode::kNearest) return "no GPU kernel resizes with antialiasing";
-  if (resize.coordinates == Resize::Coordinates::kTfCropAndResize)
-    return "no GPU kernel resizes with tf_crop_and_resize";
-  if (resize.mode != Resize::Mode::kNearest && !is_float(node.output()->dtype()))
-    return "no GPU kernel interpolates integers";
-  return std::nullopt;
-}
-
 Candidates list_resize(const Site& site) {
   const Resize& resize = *site.anchor().as<Resize>();
   const Shape& input = site.anchor().input(0)->shape();
   std::uint64_t resized = 0;
-  bool float_is_exact = resize.coordinates != Resize::Coordinates::kAlignCorners;
+  const bool crops = resize.coordinates == Resize::Coordinates::kTfCropAndResize;
+  const DType dtype = site.anchor().output()->dtype();
+  const bool rounds = resize.mode != Resize::Mode::kNearest && !is_float(dtype);
+  bool float_is_exact = resize.coordinates != Resize::Coordinates::kAlignCorners && !crops;
   std::string scales;
+  std::string region;
   for (std::size_t axis = 0; axis < input.size(); ++axis) {
     const auto ratio = exact_div(resize.shape[axis], max(input[axis], 1));
     const float whole_ratio = ratio && ratio->is_constant() ? static_cast<float>(ratio->constant()) : 0;
     const float scale = resize.scales.empty() ? whole_ratio : resize.scales[axis];
-    if (scale == 1 && resize.shape[axis] == input[axis]) continue;
+    const float start = crops && !resize.region.empty() ? resize.region[axis] : 0;
+    const float end = crops && !resize.region.empty() ? resize.region[input.size() + axis] : 1;
+    if (scale == 1 && resize.shape[axis] == input[axis] && start == 0 && end == 1) continue;
+    region += formatted("i == {} ? {} : i == {} ? {} : ", axis, float_literal(start), input.size() + axis,
+                        float_literal(end));
     resized |= std::uint64_t{1} << axis;
     int exponent = 0;
     float_is_exact =
@@ -128,6 +126,11 @@ Candidates list_resize(const Site& site) {
         set_enumerator(kernel, "kCoordinates", "Coordinates", static_cast<int>(resize.coordinates));
         set_enumerator(kernel, "kRounding", "Rounding", static_cast<int>(resize.rounding));
         kernel.set_type("Real", float_is_exact ? "float" : "double");
+        kernel.set_type("Blended", rounds ? "double" : computed_type(dtype));
+        kernel.set_flag("kAntialiases", resize.antialias);
+        kernel.set_number("extrapolation", resize.extrapolation);
+        if (crops)
+          kernel.add_to_config(formatted("  static INGOT_DEVICE float region(int i) {{ return {}0; }}\n", region));
         kernel.set("kResizedAxes", static_cast<std::int64_t>(resized));
         kernel.set_flag("kExcludesOutside", resize.exclude_outside);
         kernel.set_number("cubic_coefficient", resize.cubic_coefficient);

@@ -12,7 +12,6 @@ void set_window(KernelWriter& kernel, const Window& window, const Shape& input_s
 Candidates list_pool(const Site& site);
 Candidates list_gather(const Site& site);
 Candidates list_pad(const Site& site);
-std::optional<std::string> resize_refusal(const Node& node);
 Candidates list_resize(const Site& site);
 
 }  // namespace ingot::cuda
