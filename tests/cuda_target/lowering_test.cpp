@@ -95,6 +95,15 @@ TEST(Lowering, EachTierKeepsToItsInstructionsAndItsSharedMemory) {
   }
 }
 
+TEST(Lowering, SummedPointwiseConvolutionsAreOneWhereTheirResultIsLarge) {
+  for (const std::int64_t batch : {1, 32}) {
+    Sketch s;
+    Value* x = s.activation({batch, 64, 14, 14});
+    s.output(s.relu(s.add(s.conv(s.relu(s.conv(x, 64, square(3))), 256), s.conv(x, 256))));
+    EXPECT_EQ(lower_fp16(s)->lowered().layers.size(), batch == 1 ? 4 : 3);
+  }
+}
+
 TEST(Lowering, FewRowsAndMuchDepthSplitTheDepth) {
   Sketch s;
   s.output(s.conv(s.activation({1, 512, 7, 7}), 512, square(3)));

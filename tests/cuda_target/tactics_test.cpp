@@ -92,6 +92,21 @@ std::vector<TacticCase> tactic_cases() {
        [](Sketch& s) {
          return s.relu(s.conv(s.input({3, 3, 61, 45}), 72, square(7, 2)));
        }},
+      {"pooled_stem", kFp16, "stempool_f16_16x16x64 stempool_f16_4x",
+       [](Sketch& s) {
+         return s.pool(Pool::Kind::kMax, s.conv(s.input({2, 3, 61, 45}), 40, square(7, 2)), square(3, 2));
+       }},
+      {"patches", kFp16, "patch_f16_8x8x32 patch_f16_8x32x64",
+       [](Sketch& s) {
+         return residual_conv(s, {3, 64, 29, 43}, square(3));
+       }},
+      {"pooled_patches", kFp16, "patchpool_f16_8x16x64",
+       [](Sketch& s) {
+         return s.pool(Pool::Kind::kMax,
+                       s.relu(s.conv(s.activation({3, 96, s.open("height", {21, 40}), 35}), 72, square(3))),
+                       square(2, 2, 0));
+       },
+       true},
       {"depthwise", kFp16, "depthwise_w8_2x2 depthwise_w2_7x2",
        [](Sketch& s) {
          return s.conv(s.activation({2, 24, 15, 13}), 24, square(3, 2), 24);
@@ -217,8 +232,7 @@ void check_tactics(const TacticCase& tactic_case, bool thorough) {
   Checker checker(gpu);
   for (const Contest& contest : contests) {
     if (contest.entrants.empty()) continue;
-    Trial trial(checker, lowering.lowered(), gpu.architecture, contest.baseline,
-                contest.layer->record.arithmetic != DType::kFloat32);
+    Trial trial(checker, lowering.lowered(), gpu.architecture, contest.baseline, contest.layer->narrowed);
     for (const Candidate* entrant : contest.entrants) {
       try {
         EXPECT_EQ(trial.run(entrant->tactic(), 0).fault.value_or(""), "") << entrant->name;

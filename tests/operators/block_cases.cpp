@@ -19,6 +19,11 @@ Value* token_input(Sketch& s, std::int64_t width) {
 
 Cases block_cases() {
   return {
+      {"wide_projection_shortcut", "",
+       [](Sketch& s) {
+         Value* x = s.activation({s.open("batch", {2, 1}), 16, 95, 96});
+         return s.relu(s.add(s.conv(s.relu(s.conv(x, 8, square(3, 2))), 256), s.conv(x, 256, square(1, 2))));
+       }},
       {"bottlenecks", "",
        [](Sketch& s) { return bottleneck(s, bottleneck(s, block_input(s, 32, 9, 10), 64, 2), 64, 1); }},
       {"inverted_residual", "fp16",

@@ -9,6 +9,7 @@
 #include "graph/ops/window.h"
 #include "targets/cuda/lowering/attention.h"
 #include "targets/cuda/lowering/reduction.h"
+#include "targets/cuda/merge_convs.h"
 #include "targets/cuda/transposed_convs.h"
 
 namespace ingot::cuda {
@@ -98,7 +99,7 @@ void prepare(Graph& graph, const Gpu& gpu) {
   unfold_transposed_convs(graph);
   for (Node& node : graph.nodes()) {
     GraphBuilder builder(graph, &node, node.origins);
-    for (const Rewrite rewrite : {spell_out_attention, unfold_patches, widen_groups}) {
+    for (const Rewrite rewrite : {spell_out_attention, unfold_patches, widen_groups, merge_summed_convs}) {
       Value* result = rewrite(node, builder, gpu);
       if (result == nullptr) continue;
       result->name = node.output()->name;

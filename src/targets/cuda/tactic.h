@@ -45,6 +45,8 @@ struct Layer {
   LayerRecord record;
   /// The first is the simplest. It needs no workspace, and the others are checked against it.
   Candidates candidates;
+  /// Whether it multiplies operands of less than FP32's precision, so that tactics may round differently.
+  bool narrowed = false;
 };
 
 /// A layer that can take the place of several consecutive ones, if it proves faster than they are together.

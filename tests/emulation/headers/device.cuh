@@ -152,6 +152,14 @@ inline float fast_sqrt(float x) { return sqrtf(x); }
 inline float max_or_nan(float a, float b) { return a > b || a != a ? a : b; }
 inline float min_or_nan(float a, float b) { return a < b || a != a ? a : b; }
 
+template <class T>
+u32 max_pair(u32 a, u32 b) {
+  const auto larger = [&](int shift) {
+    return max_or_nan(widen(T{static_cast<u16>(a >> shift)}), widen(T{static_cast<u16>(b >> shift)}));
+  };
+  return pack_pair<T>(larger(0), larger(16));
+}
+
 // Copies to shared memory.
 
 template <bool kReused = false>

@@ -44,6 +44,11 @@ inline void multicast_tile(void* shared, const TensorMap* map, Barrier* barrier,
   ingot_machine->load_tile(shared, map, barrier, corner, 3, ranks);
 }
 
+inline void load_patch(void* shared, const TensorMap* map, Barrier* barrier, int channel, int x, int y, int image) {
+  const int corner[] = {channel, x, y, image};
+  ingot_machine->load_tile(shared, map, barrier, corner, 4, -1);
+}
+
 inline void load_windows(void* shared, const TensorMap* map, Barrier* barrier, int channel, int x, int y, int image,
                          u16 offset_x, u16 offset_y) {
   const int corner[] = {channel, x, y, image};
@@ -72,10 +77,10 @@ inline void grow_registers() {
   shrink_registers<kRegisters>();
 }
 
-template <int kRowBytes>
+template <int kRowBytes, int kRowsApart = 8>
 inline u64 describe_tile(const void* shared) {
   constexpr u64 kSwizzle = kRowBytes == 128 ? 1 : kRowBytes == 64 ? 2 : 3;
-  constexpr u64 kEightRows = 8 * kRowBytes / 16;
+  constexpr u64 kEightRows = kRowsApart * kRowBytes / 16;
   return ((shared_address(shared) & 0x3ffff) >> 4) | (u64{1} << 16) | (kEightRows << 32) | (kSwizzle << 62);
 }
 

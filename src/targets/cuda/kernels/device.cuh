@@ -184,6 +184,21 @@ INGOT_DEVICE float min_or_nan(float a, float b) {
 #endif
 }
 
+/// `max_or_nan` of each half of two pairs from `pack_pair`.
+template <class T>
+INGOT_DEVICE u32 max_pair(u32 a, u32 b) {
+#if INGOT_ARCHITECTURE >= 80
+  if constexpr (kSame<T, f16>) asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  if constexpr (kSame<T, bf16>) asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+#else
+  const auto larger = [&](int shift) {
+    return max_or_nan(widen(T{static_cast<u16>(a >> shift)}), widen(T{static_cast<u16>(b >> shift)}));
+  };
+  return pack_pair<T>(larger(0), larger(16));
+#endif
+}
+
 // Copies to shared memory.
 
 /// Starts copying 16 bytes, or writing zeros if not `valid`. They are there after `commit_copies` and `wait_copies`.

@@ -94,6 +94,16 @@ INGOT_DEVICE void multicast_tile(void* shared, const TensorMap* map, Barrier* ba
       : "memory");
 }
 
+/// A box of a map of rank 4.
+INGOT_DEVICE void load_patch(void* shared, const TensorMap* map, Barrier* barrier, int channel, int x, int y,
+                             int image) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5, %6}], "
+      "[%2];" ::"r"(shared_address(shared)),
+      "l"(map), "r"(shared_address(barrier)), "r"(channel), "r"(x), "r"(y), "r"(image)
+      : "memory");
+}
+
 /// Consecutive windows of an im2col map of rank 4, from the one whose corner is (x, y), each read at the same offset.
 INGOT_DEVICE void load_windows(void* shared, const TensorMap* map, Barrier* barrier, int channel, int x, int y,
                                int image, u16 offset_x, u16 offset_y) {
@@ -129,11 +139,11 @@ INGOT_DEVICE void grow_registers() {
 }
 
 /// Describes rows of `kRowBytes` (32, 64 or 128), swizzled as TMA writes them, with the depth along the row.
-/// Adding n to it moves 16n bytes.
-template <int kRowBytes>
+/// Each eight rows start `kRowsApart` after the eight before. Adding n to it moves 16n bytes.
+template <int kRowBytes, int kRowsApart = 8>
 INGOT_DEVICE u64 describe_tile(const void* shared) {
   constexpr u64 kSwizzle = kRowBytes == 128 ? 1 : kRowBytes == 64 ? 2 : 3;
-  constexpr u64 kEightRows = 8 * kRowBytes / 16;
+  constexpr u64 kEightRows = kRowsApart * kRowBytes / 16;
   return ((shared_address(shared) & 0x3ffff) >> 4) | (u64{1} << 16) | (kEightRows << 32) | (kSwizzle << 62);
 }
 

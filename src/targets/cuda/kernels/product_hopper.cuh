@@ -7,6 +7,7 @@
 #pragma once
 
 #include "cluster_exchange.cuh"
+#include "hopper_pipeline.cuh"
 
 template <class C, class Body>
 struct HopperProduct {
@@ -27,20 +28,9 @@ struct HopperProduct {
   static_assert(kStageBytes % (8 * C::kRowBytes) == 0, "a swizzled tile must start on a whole pattern");
   static_assert(C::kSplit == 1 || (!C::kAlternate && !C::kPair));
 
-  struct Barriers {
-    Barrier full[C::kStages], empty[C::kStages], turn[2], inbox;
-  };
-
-  /// A position in the ring of stages.
-  struct Cursor {
-    int stage = 0, parity = 0;
-    INGOT_DEVICE void advance() {
-      if (++stage == C::kStages) stage = 0, parity ^= 1;
-    }
-    INGOT_DEVICE void skip(int steps) {
-      parity ^= (stage + steps) / C::kStages & 1;
-      stage = (stage + steps) % C::kStages;
-    }
+  using Cursor = typename Ring<C::kStages>::Cursor;
+  struct Barriers : Ring<C::kStages> {
+    Barrier inbox;
   };
 
   const Args& args;
@@ -152,19 +142,10 @@ struct HopperProduct {
   // The consumers.
 
   INGOT_DEVICE void release(int stage) const {
-    const int lane = thread_index() % 32;
     if constexpr (C::kPair) {
-      if (lane < 2) arrive_at_peer(&barriers().empty[stage], lane);
+      if (thread_index() % 32 < 2) arrive_at_peer(&barriers().empty[stage], thread_index() % 32);
     } else {
-      if (lane == 0) arrive(&barriers().empty[stage]);
-    }
-  }
-
-  static INGOT_DEVICE void pin_all(Sum (&sums)[C::kSlabs][C::kColumns / 2]) {
-    INGOT_UNROLL
-    for (int slab = 0; slab < C::kSlabs; ++slab) {
-      INGOT_UNROLL
-      for (int i = 0; i < C::kColumns / 2; ++i) pin(sums[slab][i]);
+      arrive_as_warp(&barriers().empty[stage]);
     }
   }
 
@@ -191,9 +172,8 @@ struct HopperProduct {
       if (step > 0) release(previous);
       previous = cursor.stage;
     }
-    if (C::kAlternate && thread_index() % 32 == 0) arrive(&barriers().turn[group ^ 1]);
-    wait_products<0>();
-    pin_all(sums);
+    if constexpr (C::kAlternate) arrive_as_warp(&barriers().turn[group ^ 1]);
+    finish_products(sums);
     release(previous);
   }
 
@@ -233,39 +213,22 @@ struct HopperProduct {
   }
 
   INGOT_DEVICE void set_up() const {
-    Barriers& all = barriers();
     prefetch_map(&args.maps[0]);
     prefetch_map(&args.maps[1]);
-    INGOT_UNROLL
-    for (int stage = 0; stage < C::kStages; ++stage) {
-      init_barrier(&all.full[stage], 1);
-      init_barrier(&all.empty[stage], kTileWarps * kSharers);
-    }
-    init_barrier(&all.turn[0], 4);
-    init_barrier(&all.turn[1], 4);
+    barriers().set_up(kTileWarps * kSharers);
     if constexpr (C::kSplit > 1) exchange().set_up();
     publish_barriers();
   }
 
   INGOT_DEVICE void run() const {
-    constexpr int kProducer = 128 * C::kGroups;
-    if (thread_index() == kProducer) set_up();
+    if (thread_index() == 128 * C::kGroups) set_up();
     sync_block();
     if constexpr (kCluster > 1) {
       arrive_cluster_relaxed();
       wait_cluster();
     }
 
-    // Through a shuffle, the compiler knows that a warp agrees on its group.
-    const int group = shuffle(thread_index() / 128, 0);
-    if (group == C::kGroups) {
-      if constexpr (C::kTradesRegisters) shrink_registers<40>();
-      if (thread_index() == kProducer) produce();
-      sync_warp();
-    } else {
-      if constexpr (C::kTradesRegisters) grow_registers<232>();
-      consume(group);
-    }
+    take_roles<C::kGroups, C::kTradesRegisters>([&] { produce(); }, [&](int group) { consume(group); });
     if constexpr (C::kPair) {
       // A block must outlive its partner's arrivals at its barriers.
       arrive_cluster_relaxed();

@@ -1,11 +1,13 @@
 // A convolution over at most four channels, such as a network's first, on tensor cores. It reads its input in whatever
 // type and layout it has, and keeps a patch in shared memory as pixels of four 16-bit channels. One step of the product
 // takes four taps, so that a lane's share of a fragment is exactly one pixel.
+//
+// With `C::kPooled`, a tile's results go through `Activation` into shared memory, and `Body` stores their max pooling.
 #pragma once
 
 #include "fragments.cuh"
 
-template <class C, class Body>
+template <class C, class Activation, class Body>
 struct Stem {
   using Element = typename C::Element;
   using Pixel = Vector<u32, 2>;
@@ -21,8 +23,15 @@ struct Stem {
   static constexpr int kPasses = (kPatchPixels + kThreads - 1) / kThreads;
   static constexpr int kWeightBytes = kSteps * C::kColumns * 4 * sizeof(Pixel);
 
+  /// How many pooling windows lie wholly in a tile. Without pooling, each pixel is one.
+  static constexpr int kWindowsDown = (kTileRows - C::kPoolHeight) / C::kPoolStrideY + 1;
+  static constexpr int kWindowsAcross = (16 - C::kPoolBreadth) / C::kPoolStrideX + 1;
+  static constexpr int kResultPitch = 2 * C::kColumns + 16;
+  using Stores = FragmentStores<Activation, C::kSlabs, C::kColumns, C::kColumns / 32>;
+
+  /// Its first pixel, and its first pooling window.
   struct Tile {
-    Index image, y, x;
+    Index image, y, x, window_y, window_x;
   };
 
   const Args& args;
@@ -32,11 +41,15 @@ struct Stem {
   static INGOT_DEVICE Pixel* weights() { return reinterpret_cast<Pixel*>(shared_memory()); }
   static INGOT_DEVICE Pixel* patch() { return reinterpret_cast<Pixel*>(shared_memory() + kWeightBytes); }
 
-  INGOT_DEVICE Index down() const { return tiles_over(C::output_extent(args)[0], kTileRows); }
-  INGOT_DEVICE Index across() const { return tiles_over(C::output_extent(args)[1], 16); }
+  static INGOT_DEVICE char* results() { return shared_memory() + kWeightBytes + (kPatchPixels + 1) / 2 * 16; }
+
+  INGOT_DEVICE Index down() const { return tiles_over(C::pooled_extent(args)[0], kWindowsDown); }
+  INGOT_DEVICE Index across() const { return tiles_over(C::pooled_extent(args)[1], kWindowsAcross); }
   INGOT_DEVICE Tile locate(Index index) const {
-    return {quotient(index, down() * across()), modulo(quotient(index, across()), down()) * kTileRows,
-            modulo(index, across()) * 16};
+    const Index y = modulo(quotient(index, across()), down()) * kWindowsDown,
+                x = modulo(index, across()) * kWindowsAcross;
+    const Point<2> pad = C::pool_pad_before(args);
+    return {quotient(index, down() * across()), y * C::kPoolStrideY - pad[0], x * C::kPoolStrideX - pad[1], y, x};
   }
 
   INGOT_DEVICE void fetch(const Tile& tile) {
@@ -104,9 +117,44 @@ struct Stem {
     commit_copies();
   }
 
+  INGOT_DEVICE void pool(const float (&sums)[C::kSlabs][C::kColumns / 2], const Stores& stores,
+                         const Tile& tile) const {
+    INGOT_UNROLL
+    for (int i = 0; i < Stores::kGroups * Stores::kRows; ++i) {
+      const int group = i / Stores::kRows, row = i % Stores::kRows;
+      const int pixel = thread_index() / 32 * C::kSlabs * 16 + 8 * row + thread_index() % 32 / 4;
+      auto* place = reinterpret_cast<Element*>(results() + pixel * kResultPitch) + 32 * group + thread_index() % 4 * 8;
+      store_run(place, Activation::activate(stores.fixed[group], vector_of(sums, group, row)));
+      if (stores.rows[row] < 0) store_run(place, filled<8>(lowest<float>()));
+    }
+    sync_block();
+
+    constexpr int kVectors = C::kColumns / 8;
+    const Point<2> size = C::pooled_extent(args);
+    for (int item = thread_index(); item < kWindowsDown * kWindowsAcross * kVectors; item += kThreads) {
+      const int y = item / kVectors / kWindowsAcross, x = item / kVectors % kWindowsAcross,
+                channel = item % kVectors * 8;
+      const char* corner = results() + (y * C::kPoolStrideY * 16 + x * C::kPoolStrideX) * kResultPitch + 2 * channel;
+      auto best = load_run<8>(reinterpret_cast<const Element*>(corner));
+      INGOT_UNROLL
+      for (int tap = 1; tap < C::kPoolHeight * C::kPoolBreadth; ++tap) {
+        const int pixel = tap / C::kPoolBreadth * 16 + tap % C::kPoolBreadth;
+        const auto next = load_run<8>(reinterpret_cast<const Element*>(corner + pixel * kResultPitch));
+        INGOT_UNROLL
+        for (int word = 0; word < 4; ++word)
+          best.words.at[word] = max_pair<Element>(best.words.at[word], next.words.at[word]);
+      }
+      Vector<float, 8> values;
+      INGOT_UNROLL
+      for (int lane = 0; lane < 8; ++lane) values.at[lane] = widen(best[lane]) * C::result_scale();
+      const Point<4> at{{tile.image, stores.first_column + channel, tile.window_y + y, tile.window_x + x}};
+      if (at[1] < stores.end_column && at[2] < size[0] && at[3] < size[1]) finish_vector<Body>(args, at, values);
+    }
+  }
+
   INGOT_DEVICE void run() {
     copy_weights();
-    FragmentStores<Body, C::kSlabs, C::kColumns, C::kColumns / 32> stores(args);
+    Stores stores(args);
     stores.batch = 0;
     stores.first_column = block_y() * C::kColumns;
     stores.end_column = C::columns(args);
@@ -129,13 +177,17 @@ struct Stem {
       for (int row = 0; row < 2 * C::kSlabs; ++row) {
         const Index y = tile.y + thread_index() / 32 * C::kSlabs + row / 2;
         const Index x = tile.x + row % 2 * 8 + thread_index() % 32 / 4;
-        stores.rows[row] = y < size[0] && x < size[1] ? (tile.image * size[0] + y) * size[1] + x : -1;
+        stores.rows[row] = within(y, size[0]) && within(x, size[1]) ? (tile.image * size[0] + y) * size[1] + x : -1;
       }
       stores.fetch_early_operands();
       float sums[C::kSlabs][C::kColumns / 2] = {};
       multiply(sums);
-      stores.store(sums);
-      sync_block();
+      if constexpr (C::kPooled) {
+        pool(sums, stores, tile);
+      } else {
+        stores.store(sums);
+        sync_block();
+      }
     }
   }
 };

@@ -81,9 +81,17 @@ void list_tiles(const SharedProduct& product, Candidates& candidates) {
   if (!suits_tiles(*product)) return;
   list_tiled_products(product, candidates);
   list_hopper_products(product, candidates);
+  list_patch_convs(product, nullptr, candidates);
 }
 
 }  // namespace
+
+bool is_pointwise(const Node& conv) {
+  const Window& window = conv.as<Conv>()->window;
+  const Shape none(window.rank(), 0);
+  return conv.as<Conv>()->groups == 1 && element_count(window.size) == 1 && element_count(window.stride) == 1 &&
+         window.pad_before == none && window.pad_after == none;
+}
 
 Extent count_operations(const Node& node) {
   const Extent results = element_count(node.output()->shape());
@@ -103,7 +111,7 @@ Extent count_operations(const Node& node) {
 Candidates list_conv(const Site& site) {
   Candidates candidates{direct_conv(site)};
   list_depthwise(site, candidates);
-  list_stem(site, candidates);
+  list_stem(site, nullptr, candidates);
   if (auto product = describe_product(site))
     list_tiles(std::make_shared<const Product>(std::move(*product)), candidates);
   return candidates;
@@ -135,6 +143,22 @@ Candidates list_transposed_conv(const Site& site) {
     finish_sampler(site, kernel, space, launch);
   };
   return {{launch.name, estimate_direct(site, space.width), write}};
+}
+
+Candidates list_pooled_conv(std::span<const Site> chain) {
+  const Site& conv = chain.front();
+  const Site& pooling = chain.back();
+  const auto* pool = pooling.anchor().as<Pool>();
+  if (chain.size() != 2 || conv.anchor().as<Conv>() == nullptr || pool == nullptr || pool->kind != Pool::Kind::kMax ||
+      pool->window.rank() != 2 || !conv.count_channel_constants()) {
+    return {};
+  }
+  Candidates candidates;
+  list_stem(conv, &pooling, candidates);
+  if (auto product = describe_product(conv); product && suits_tiles(*product)) {
+    list_patch_convs(std::make_shared<const Product>(std::move(*product)), &pooling, candidates);
+  }
+  return candidates;
 }
 
 Candidates list_matmul(const Site& site) {

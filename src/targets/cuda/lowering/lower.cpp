@@ -97,6 +97,7 @@ Layer lower_fusion(const Site& site) {
   if (fusion.kind == Fusion::Kind::kAnchored) {
     layer.record.operations = count_operations(site.anchor());
     if (layer.record.operations != 0) layer.record.arithmetic = site.narrowed(0).dtype;
+    layer.narrowed = !site.anchor().narrowed_operands.empty();
     layer.candidates = find_anchor(site.anchor())->list(site);
   } else {
     layer.candidates = fusion.kind == Fusion::Kind::kReduction ? list_reduction(site) : list_pointwise(site);
@@ -122,6 +123,7 @@ LayerRecord joined_record(std::span<const Layer> layers) {
   for (const Layer& layer : layers) {
     record.origins.insert(record.origins.end(), layer.record.origins.begin(), layer.record.origins.end());
     record.operations += layer.record.operations;
+    if (layer.record.operations != 0) record.arithmetic = layer.record.arithmetic;
   }
   return record;
 }
@@ -133,7 +135,8 @@ std::vector<Shortcut> find_shortcuts(std::span<const Site> sites, std::span<cons
     for (std::size_t count = 2; count <= std::min(kLongest, sites.size() - first); ++count) {
       const auto chain = sites.subspan(first, count);
       if (!is_chain(chain)) break;
-      Layer layer{joined_record(layers.subspan(first, count)), list_separable(chain)};
+      Layer layer{joined_record(layers.subspan(first, count)), list_separable(chain), layers[first].narrowed};
+      if (layer.candidates.empty()) layer.candidates = list_pooled_conv(chain);
       layer.record.bytes = chain_bytes(chain);
       if (!layer.candidates.empty())
         shortcuts.push_back({static_cast<int>(first), static_cast<int>(count), std::move(layer)});

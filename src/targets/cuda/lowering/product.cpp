@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/ops/matmul.h"
+#include "targets/cuda/lowering/contraction.h"
 #include "targets/cuda/lowering/map.h"
 
 namespace ingot::cuda {
@@ -56,10 +57,7 @@ std::optional<Product> describe_conv(const Site& site) {
   const Shape& input = node.input(0)->shape();
   const Shape& output = node.output()->shape();
   const int rank = static_cast<int>(input.size());
-  const auto is_zero = [](const Extent& pad) { return pad == 0; };
-  const bool pointwise =
-      conv.groups == 1 && element_count(conv.window.size) == 1 && element_count(conv.window.stride) == 1 &&
-      std::ranges::all_of(conv.window.pad_before, is_zero) && std::ranges::all_of(conv.window.pad_after, is_zero);
+  const bool pointwise = is_pointwise(node);
   if (site.computes(0) || (rank > 4 && !pointwise)) return std::nullopt;
 
   Product product{site};

@@ -81,8 +81,15 @@ inline int exchange_bytes(int rows, int columns, int split) {
   return (split - 1) * static_cast<int>(ceil_div(rows / 8 * columns / 32, split)) * 1024;
 }
 
+/// The map of [batch, row, depth]. Batches that are all the same matrix become one.
+TensorMap tile_map(KernelWriter& kernel, const Matrices& operand, int box_rows, int row_bytes);
+/// The map of a place [image, channel, y, x], as yet without its box.
+TensorMap image_map(KernelWriter& kernel, const Place& image, int row_bytes);
+
 using SharedProduct = std::shared_ptr<const Product>;
 void list_tiled_products(const SharedProduct& product, Candidates& candidates);
 void list_hopper_products(const SharedProduct& product, Candidates& candidates);
+/// `pool`, if not null, is a max pooling for the same kernel to do.
+void list_patch_convs(const SharedProduct& product, const Site* pool, Candidates& candidates);
 
 }  // namespace ingot::cuda

@@ -106,36 +106,11 @@ double estimate_hopper(const Product& product, const HopperConfig& config) {
   return gpu.launch_microseconds() + crowding + std::max(working, streaming) + 0.2 * std::min(working, streaming);
 }
 
-/// The map of [batch, row, depth]. Batches that are all the same matrix become one.
-TensorMap tile_map(KernelWriter& kernel, const Matrices& operand, int box_rows, int row_bytes) {
-  const int bytes = size_of(operand.place.storage.dtype);
-  const Space space = operand.space();
-  const Extent row_stride = space.extent(1) == 1 ? space.extent(2) : operand.place.layout.stride(operand.rows).value();
-  const Extent batch_stride = operand.place.layout.stride(operand.batch).value();
-  const bool batched = space.extent(0) != 1 && batch_stride != 0;
-  return {kernel.address(operand.place),
-          bytes,
-          {space.extent(2), space.extent(1), batched ? space.extent(0) : 1},
-          {row_stride * bytes, (batched ? batch_stride : row_stride * space.extent(1)) * bytes},
-          {row_bytes / bytes, box_rows, 1},
-          {1, 1, 1},
-          row_bytes};
-}
-
 TensorMap window_map(KernelWriter& kernel, const Product& product, const Place& image, const HopperConfig& config) {
   const Window& window = *product.window;
-  const int bytes = product.element_bytes();
-  const Shape shape = image.layout.shape();
-  TensorMap map{kernel.address(image), bytes, {shape[1], shape[3], shape[2], shape[0]}};
-  Extent dense_stride = shape[1];
-  for (const int axis : {3, 2, 0}) {
-    const Extent stride = shape[axis] == 1 ? dense_stride : image.layout.stride({axis}).value();
-    map.strides_bytes.push_back(stride * bytes);
-    dense_stride = stride * shape[axis];
-  }
-  map.box = {config.row_bytes / bytes, config.rows()};
+  TensorMap map = image_map(kernel, image, config.row_bytes);
+  map.box = {config.row_bytes / product.element_bytes(), config.rows()};
   map.steps = {1, window.stride[1], window.stride[0], 1};
-  map.swizzle_bytes = config.row_bytes;
   for (const int axis : {1, 0}) {
     map.lower_corner.push_back(0 - window.pad_before[axis]);
     map.upper_corner.push_back(window.pad_after[axis] - (window.size[axis] - 1) * window.dilation[axis]);

@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "graph/ops/pointwise.h"
 #include "targets/cuda/lowering/contraction.h"
 #include "targets/cuda/lowering/product.h"
 
@@ -41,30 +40,6 @@ struct Block {
 
 int whole(int count, int unit) { return (count + unit - 1) / unit; }
 
-bool is_pointwise(const Node& node) {
-  const Conv& conv = *node.as<Conv>();
-  const Shape none(conv.window.rank(), 0);
-  return conv.groups == 1 && element_count(conv.window.size) == 1 && element_count(conv.window.stride) == 1 &&
-         conv.window.pad_before == none && conv.window.pad_after == none;
-}
-
-/// How many constants, one value a channel, the nodes after the anchor use. Nothing if they use anything else.
-std::optional<int> count_channel_constants(const Site& site) {
-  int count = 0;
-  for (const Node* node : site.fusion->nodes) {
-    if (node != &site.anchor() && node->as<Pointwise>() == nullptr) return std::nullopt;
-    for (const Value* operand : node->inputs()) {
-      if (node == &site.anchor() || std::ranges::count(site.fusion->nodes, operand->producer()) > 0) continue;
-      if (operand->constant() == nullptr) return std::nullopt;
-      const Layout layout = site.place(operand).layout.expanded(site.anchor().output()->shape());
-      if (operand->constant()->size() == 1) continue;
-      if (layout.stride({1}) != Extent(1) || layout.shape()[1] != operand->constant()->size()) return std::nullopt;
-      ++count;
-    }
-  }
-  return count;
-}
-
 std::optional<Block> describe_block(std::span<const Site> chain) {
   const Gpu& gpu = chain.front().gpu();
   Block block;
@@ -84,7 +59,7 @@ std::optional<Block> describe_block(std::span<const Site> chain) {
     if (slot || (!is_depthwise(node) && !is_pointwise(node))) return std::nullopt;
     slot = Link{site, *weights};
     if (&slot == &block.projection) continue;
-    const std::optional<int> constants = count_channel_constants(site);
+    const std::optional<int> constants = site.count_channel_constants();
     if (!constants) return std::nullopt;
     block.fixed_bytes_per_channel = std::max(block.fixed_bytes_per_channel, 4 * std::max(1, *constants));
   }
@@ -253,18 +228,9 @@ double estimate_separable(const Block& block, const Tiling& tiling) {
   return gpu.launch_microseconds() + std::max(working, streaming) + 0.2 * std::min(working, streaming);
 }
 
-/// `struct name`, whose `activate` applies what follows a convolution and scales the result for the next one.
 void add_activation(KernelWriter& kernel, const std::string& name, const Link& link, const Site& next, int width) {
-  const Value* result = link.site.fusion->outputs.front();
-  BodyWriter body = link.site.after_anchor(kernel, planar_space(result->shape(), width),
-                                           link.weights.rescale(link.site.narrowed(0).scale));
-  const std::string statements = body.finish_returning(
-      formatted("{} * {}", body.compute(result), float_literal(1 / next.narrowed(0).scale)), DType::kFloat32);
-  kernel.add_struct(
-      name,
-      formatted(
-          "{}  static INGOT_DEVICE auto activate(const Fixed& fixed, const Vector<float, {}>& anchor) {{\n{}  }}\n",
-          body.loaders(), width, statements));
+  link.site.add_activation(kernel, name, planar_space(link.site.anchor().output()->shape(), width),
+                           link.weights.rescale(link.site.narrowed(0).scale), next.narrowed(0).scale);
 }
 
 void write_separable(const Block& block, const Tiling& tiling, const std::string& name, Tactic& tactic) {

@@ -82,6 +82,35 @@ BodyWriter Site::add_stores(KernelWriter& kernel, Space space, const Rescale& re
   return writer;
 }
 
+std::optional<int> Site::count_channel_constants() const {
+  int count = 0;
+  for (const Node* node : fusion->nodes) {
+    if (node != &anchor() && node->as<Pointwise>() == nullptr) return std::nullopt;
+    for (const Value* operand : node->inputs()) {
+      if (node == &anchor() || std::ranges::count(fusion->nodes, operand->producer()) > 0) continue;
+      if (operand->constant() == nullptr) return std::nullopt;
+      const Layout layout = place(operand).layout.expanded(anchor().output()->shape());
+      if (operand->constant()->size() == 1) continue;
+      if (layout.stride({1}) != Extent(1) || layout.shape()[1] != operand->constant()->size()) return std::nullopt;
+      ++count;
+    }
+  }
+  return count;
+}
+
+void Site::add_activation(KernelWriter& kernel, const std::string& name, const Space& space, const Rescale& rescale,
+                          float next_scale) const {
+  BodyWriter writer = after_anchor(kernel, space, rescale);
+  const std::string result =
+      formatted("{} * {}", writer.compute(fusion->outputs.front()), float_literal(1 / next_scale));
+  const std::string statements = writer.finish_returning(result, DType::kFloat32);
+  kernel.add_struct(
+      name,
+      formatted(
+          "{}  static INGOT_DEVICE auto activate(const Fixed& fixed, const Vector<float, {}>& anchor) {{\n{}  }}\n",
+          writer.loaders(), space.width, statements));
+}
+
 bool is_chain(std::span<const Site> sites) {
   for (std::size_t i = 0; i < sites.size(); ++i) {
     if (sites[i].fusion == nullptr || sites[i].fusion->anchor == nullptr) return false;

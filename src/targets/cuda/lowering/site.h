@@ -55,6 +55,12 @@ struct Site {
   BodyWriter stores(KernelWriter& kernel, Space space, const Rescale& rescale, std::string& text) const;
   /// The same, added as `struct Body`.
   BodyWriter add_stores(KernelWriter& kernel, Space space, const Rescale& rescale = {}) const;
+
+  /// How many constants, one value a channel, the nodes after a convolution use. Nothing if they use anything else.
+  std::optional<int> count_channel_constants() const;
+  /// For such a fusion within a chain: `struct name`, whose `activate(fixed, sums)` gives its result over `next_scale`.
+  void add_activation(KernelWriter& kernel, const std::string& name, const Space& space, const Rescale& rescale,
+                      float next_scale) const;
 };
 
 /// Whether each fusion's only result goes to the next one's anchor, as its first operand, and nowhere else.

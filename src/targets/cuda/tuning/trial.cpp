@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kCheckerThreads = 256;
 constexpr int kTimings = 3;
+constexpr std::int64_t kLargeWeightBytes = 1 << 20;
 
 /// The number of `Contents` in kernels/trial.cuh.
 int contents_of(DType dtype) {
@@ -23,6 +24,19 @@ int contents_of(DType dtype) {
 double allowed_distance(DType dtype, bool narrowed) {
   if (!is_float(dtype)) return 5e-2;
   return dtype == DType::kBfloat16 || narrowed ? 1e-2 : dtype == DType::kFloat16 ? 2e-3 : 1e-4;
+}
+
+/// The launches, reading zeros of their own in place of any large weights.
+std::vector<Launch> with_other_weights(std::vector<Launch> launches, std::vector<Buffer>& buffers) {
+  for (Launch& launch : launches) {
+    for_each_address(launch, [&](Address& address) {
+      const Buffer& weights = buffers[address.buffer];
+      if (weights.kind != Buffer::Kind::kWeight || weights.bytes.constant() < kLargeWeightBytes) return;
+      buffers.push_back({Buffer::Kind::kCounters, weights.name, weights.shape, weights.dtype, weights.bytes});
+      address.buffer = static_cast<int>(buffers.size()) - 1;
+    });
+  }
+  return launches;
 }
 
 Extent open_extent(const std::string& name) { return Extent::of({name, 0, 1, std::int64_t{1} << 48}); }
@@ -104,7 +118,7 @@ struct Trial::Loaded {
   void run(void* stream) { executor->run({&bindings, 1, {}, pointers, {}, stream}); }
 };
 
-Trial::Loaded Trial::load(const std::vector<Tactic>& tactics, int repeats) {
+Trial::Loaded Trial::load(const std::vector<Tactic>& tactics, int repeats, bool cold_weights) {
   Assembler assembler(lowered_.buffers, architecture_);
   for (const Tactic& tactic : tactics) assembler.add(tactic);
   Plan& plan = assembler.plan();
@@ -121,7 +135,11 @@ Trial::Loaded Trial::load(const std::vector<Tactic>& tactics, int repeats) {
     loaded.pointers.push_back(memory_[number].data());
   }
   const std::vector<Launch> once = plan.launches;
-  for (int repeat = 1; repeat < repeats; ++repeat) plan.launches.insert(plan.launches.end(), once.begin(), once.end());
+  for (int repeat = 1; repeat < repeats; ++repeat) {
+    // The run with the true weights comes last, so that its result is the one that is checked.
+    const std::vector<Launch> earlier = cold_weights ? with_other_weights(once, plan.buffers) : once;
+    plan.launches.insert(plan.launches.begin(), earlier.begin(), earlier.end());
+  }
   loaded.stage = load_stage(plan);
   loaded.executor = loaded.stage->make_executor({});
   return loaded;
@@ -130,7 +148,7 @@ Trial::Loaded Trial::load(const std::vector<Tactic>& tactics, int repeats) {
 Trial::Trial(Checker& checker, const Lowered& lowered, int architecture, const std::vector<Tactic>& baseline,
              bool narrowed)
     : checker_(checker), lowered_(lowered), architecture_(architecture), narrowed_(narrowed) {
-  Loaded loaded = load(baseline, 1);
+  Loaded loaded = load(baseline, 1, false);
   loaded.run(checker_.stream());
   for (const Tactic& tactic : baseline) {
     for (const int number : written_buffers(tactic)) {
@@ -142,8 +160,8 @@ Trial::Trial(Checker& checker, const Lowered& lowered, int architecture, const s
   synchronize(checker_.stream());
 }
 
-TrialResult Trial::run(const Tactic& tactic, int repeats) {
-  Loaded loaded = load({tactic}, repeats);
+TrialResult Trial::run(const Tactic& tactic, int repeats, bool cold_weights) {
+  Loaded loaded = load({tactic}, repeats, cold_weights);
   const std::vector<int> written = written_buffers(tactic);
   for (const int number : written) refill(number);
   loaded.run(checker_.stream());

@@ -52,12 +52,13 @@ class Trial {
   Trial(Checker& checker, const Lowered& lowered, int architecture, const std::vector<Tactic>& baseline, bool narrowed);
 
   /// Checks the tactic, then times a chain of `repeats` runs in a CUDA graph, as it would run among other layers.
-  /// With no repeats it only checks.
-  TrialResult run(const Tactic& tactic, int repeats);
+  /// With no repeats it only checks. With `cold_weights`, each run has weights of its own, as in a network too large
+  /// for L2.
+  TrialResult run(const Tactic& tactic, int repeats, bool cold_weights = false);
 
  private:
   struct Loaded;
-  Loaded load(const std::vector<Tactic>& tactics, int repeats);
+  Loaded load(const std::vector<Tactic>& tactics, int repeats, bool cold_weights);
   void refill(int buffer) {
     checker_.fill(memory_.at(buffer), lowered_.buffers[buffer].dtype, buffer_seeds_.at(buffer));
   }

@@ -73,6 +73,7 @@ class Tuner {
         timed_(gpu.present ? kTimedByLevel.at(std::clamp(options.optimization_level, 0, 5)) : 1) {}
 
   std::vector<TunedLayer> run() {
+    for (const Layer& layer : lowered_.layers) stage_bytes_ += static_cast<double>(layer.record.bytes.typical());
     for (const Layer& layer : lowered_.layers) add_problem(layer, {});
     for (const Shortcut& shortcut : lowered_.shortcuts) {
       std::vector<const Layer*> replaced;
@@ -103,8 +104,8 @@ class Tuner {
 
   void add_problem(const Layer& layer, std::vector<const Layer*> replaced) {
     const std::string key =
-        formatted("{} {} {} {} {} {}", gpu_.name, gpu_.multiprocessors, compiler_identity(gpu_.architecture), timed_,
-                  workspace_limit(), digest(describe(layer)));
+        formatted("{} {} {} {} {} {} {}", has_cold_weights(layer), gpu_.name, gpu_.multiprocessors,
+                  compiler_identity(gpu_.architecture), timed_, workspace_limit(), digest(describe(layer)));
     const auto [entry, is_new] = problem_of_key_.emplace(key, problems_.size());
     problem_of_layer_[&layer] = entry->second;
     if (!is_new) return;
@@ -191,6 +192,14 @@ class Tuner {
     }
   }
 
+  /// Only a short layer has to wait for its weights, and only if the stage's traffic has pushed them out of L2.
+  bool has_cold_weights(const Layer& layer) const {
+    constexpr double kShortLayerOperations = 4e9;
+    return stage_bytes_ > gpu_.l2_bytes &&
+           static_cast<double>(layer.record.operations.typical()) < kShortLayerOperations &&
+           options_.device_memory_bytes == 0;
+  }
+
   void time_problem(Checker& checker, Problem& problem) {
     const std::string& name = problem.layer->record.outputs.front();
     std::vector<Tactic> baseline;
@@ -198,11 +207,11 @@ class Tuner {
       baseline.push_back(layer->candidates.front().tactic());
     }
     const TimingTurn turn;
-    Trial trial(checker, lowered_, gpu_.architecture, baseline, problem.layer->record.arithmetic != DType::kFloat32);
+    Trial trial(checker, lowered_, gpu_.architecture, baseline, problem.layer->narrowed);
     for (const Candidate* candidate : problem.contenders) {
       const int repeats = std::clamp(static_cast<int>(kChainMicroseconds / candidate->estimated_microseconds), 2, 24);
       try {
-        const TrialResult result = trial.run(candidate->tactic(), repeats);
+        const TrialResult result = trial.run(candidate->tactic(), repeats, has_cold_weights(*problem.layer));
         if (result.fault) {
           log_warning("tactic {} is not used for '{}', since {}", candidate->name, name, *result.fault);
           std::erase(problem.ranked, candidate);
@@ -301,6 +310,7 @@ class Tuner {
   Deadline deadline_;
   TimingCache cache_;
   std::size_t timed_;
+  double stage_bytes_ = 0;
   std::vector<Problem> problems_;
   std::map<std::string, std::size_t> problem_of_key_;
   std::map<const Layer*, std::size_t> problem_of_layer_;
