@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Ingot VERSION 0.1.0 DESCRIPTION "Turns ONNX models into tuned inference engines" LANGUAGES C CXX)
 
 option(INGOT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(INGOT_PYTHON "Build the Python module, which needs nanobind" OFF)
 
 include(cmake/Compiler.cmake)
 include(cmake/Parts.cmake)
@@ -14,8 +15,15 @@ endforeach()
 include(cmake/Libraries.cmake)
 
 add_subdirectory(tools)
+add_subdirectory(compat)
+if(INGOT_PYTHON)
+  add_subdirectory(python)
+endif()
+include(cmake/Install.cmake)
 
 if(INGOT_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  # For the linter. The tests build these against an installed Ingot.
+  add_subdirectory(examples/cpp EXCLUDE_FROM_ALL)
 endif()

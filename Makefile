@@ -4,6 +4,8 @@
 # make lint    runs the formatters' checks, the linters and the type checker
 # make format  rewrites the sources in the project's format
 # make dist    packs a bundle that runs on a GPU machine without development packages
+# make deb     packs the programs, libraries and headers for apt
+# make wheel   packs the Python package and the programs for pip
 #
 # Each installs the packages that it lacks.
 
@@ -15,13 +17,13 @@ CMAKE_FLAGS ?= -DINGOT_UNITY=ON
 
 VENV := .venv
 PYTHON := $(VENV)/bin/python
-PROGRAMS := ingot
+PROGRAMS := ingot ingotexec
 GPU_TESTS := $(patsubst tests/%/CMakeLists.txt,test_%,$(wildcard tests/cuda*/CMakeLists.txt tests/operators/CMakeLists.txt))
 SOURCES = git ls-files --cached --others --exclude-standard
 CPP_SOURCES = $(shell $(SOURCES) '*.c' '*.cpp' '*.h' '*.cuh')
 TYPED_PYTHON = $(shell $(SOURCES) '*.py' '*.pyi' ':!tests')
 
-.PHONY: all demo test lint format dist clean configure
+.PHONY: all demo test lint format dist deb wheel clean configure configure-python
 .NOTPARALLEL:
 
 all: configure
@@ -30,12 +32,13 @@ all: configure
 demo: all $(VENV)/installed
 	$(PYTHON) examples/digits/demo.py $(BUILD)/bin/ingot
 
-test: configure $(VENV)/installed
+test: configure-python
+	@scripts/install-packages deb
 	cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	INGOT=$(abspath $(BUILD))/bin/ingot $(PYTHON) -m pytest -q
 
-lint: configure $(VENV)/installed
+lint: configure-python
 	@scripts/install-packages lint
 	@echo clang-format && clang-format-14 --dry-run --Werror $(CPP_SOURCES)
 	$(VENV)/bin/ruff check
@@ -52,12 +55,25 @@ dist: configure
 	cmake --build $(BUILD) -j $(JOBS) --target $(PROGRAMS) $(GPU_TESTS)
 	scripts/make-bundle $(BUILD) dist $(PROGRAMS) $(GPU_TESTS)
 
+deb: configure
+	@scripts/install-packages deb
+	cmake --build $(BUILD) -j $(JOBS) --target $(PROGRAMS) ingot_lean ingot_nvinfer
+	cpack --config $(BUILD)/CPackConfig.cmake -B dist
+
+wheel: $(VENV)/installed
+	@scripts/install-packages build
+	$(PYTHON) -m pip wheel --no-deps -w dist .
+
 clean:
 	rm -rf $(BUILD) dist
 
 configure:
 	@scripts/install-packages build
 	@test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja $(CMAKE_FLAGS)
+
+configure-python: configure $(VENV)/installed
+	@grep -q INGOT_PYTHON:BOOL=ON $(BUILD)/CMakeCache.txt || \
+	  cmake -B $(BUILD) -DINGOT_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(PYTHON))
 
 $(VENV)/installed: scripts/requirements.txt
 	@scripts/install-packages python

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,10 @@ import onnx
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("INGOT", ROOT / "build/bin/ingot")).resolve()
+BUILT_PACKAGE = PROGRAM.parent.parent / "python"
+
+sys.path.insert(0, str(BUILT_PACKAGE))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(BUILT_PACKAGE), os.environ.get("PYTHONPATH")]))
 
 
 class Program:
@@ -25,7 +30,7 @@ class Program:
 
     def __call__(self, *arguments):
         result = self.attempt(*arguments)
-        assert result.returncode == 0, result.stderr
+        assert result.returncode == 0, result.stdout + result.stderr
         return result
 
     def refuses(self, *arguments):
@@ -38,6 +43,11 @@ class Program:
 @pytest.fixture(scope="session")
 def ingot_program():
     return Program(PROGRAM)
+
+
+@pytest.fixture
+def ingotexec(workspace):
+    return Program(PROGRAM.with_name("ingotexec"))
 
 
 @pytest.fixture(scope="session")

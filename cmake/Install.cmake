@@ -1,0 +1,25 @@
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(libraries ingot_shared ingot_lean ingot_nvinfer)
+set_target_properties(ingot ingotexec PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+set_target_properties(ingot_nvinfer PROPERTIES INSTALL_RPATH $ORIGIN)
+install(TARGETS ingot ingotexec)
+install(TARGETS ${libraries} EXPORT IngotTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/ingot TYPE INCLUDE)
+# TensorRT's header names stay out of the way of a real TensorRT, unless a program links Ingot::nvinfer.
+install(DIRECTORY compat/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ingot/tensorrt)
+target_include_directories(ingot_nvinfer INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/ingot/tensorrt>)
+
+set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Ingot)
+install(EXPORT IngotTargets NAMESPACE Ingot:: FILE IngotConfig.cmake DESTINATION ${config_folder})
+write_basic_package_version_file(IngotConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/IngotConfigVersion.cmake DESTINATION ${config_folder})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Ingot project")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "The programs, libraries and headers of Ingot, an open replacement for TensorRT.")
+include(CPack)

@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(ingot_nvinfer SHARED ${sources})
+add_library(Ingot::nvinfer ALIAS ingot_nvinfer)
+target_include_directories(ingot_nvinfer PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(ingot_nvinfer PRIVATE Ingot::ingot)
+set_target_properties(ingot_nvinfer PROPERTIES EXPORT_NAME nvinfer)

@@ -1,0 +1,152 @@
+#pragma once
+
+#include "NvInferRuntime.h"
+
+namespace nvinfer1 {
+
+enum class NetworkDefinitionCreationFlag : int32_t { kEXPLICIT_BATCH, kSTRONGLY_TYPED };
+enum class DeviceType : int32_t { kGPU, kDLA };
+enum class ProfilingVerbosity : int32_t { kLAYER_NAMES_ONLY, kNONE, kDETAILED };
+enum class MemoryPoolType : int32_t { kWORKSPACE, kDLA_MANAGED_SRAM, kDLA_LOCAL_DRAM, kDLA_GLOBAL_DRAM, kTACTIC_DRAM };
+enum class CalibrationAlgoType : int32_t {
+  kLEGACY_CALIBRATION,
+  kENTROPY_CALIBRATION,
+  kENTROPY_CALIBRATION_2,
+  kMINMAX_CALIBRATION
+};
+/// Flags that Ingot cannot honour, such as kREFIT, are absent, so that the compiler points them out.
+enum class BuilderFlag : int32_t {
+  kFP16,
+  kINT8,
+  kDEBUG,
+  kGPU_FALLBACK,
+  kSTRICT_TYPES,
+  kDISABLE_TIMING_CACHE,
+  kTF32,
+  kSPARSE_WEIGHTS,
+  kOBEY_PRECISION_CONSTRAINTS,
+  kPREFER_PRECISION_CONSTRAINTS,
+  kDIRECT_IO,
+  kREJECT_EMPTY_ALGORITHMS,
+  kVERSION_COMPATIBLE,
+  kBF16
+};
+using BuilderFlags = uint32_t;
+using NetworkDefinitionCreationFlags = uint32_t;
+
+/// An input or an output. The network owns it.
+class ITensor : public INoCopy {
+ public:
+  virtual const char* getName() const noexcept = 0;
+  virtual Dims getDimensions() const noexcept = 0;
+  /// Fixes an input's open extents. Those that the model has fixed cannot change.
+  virtual void setDimensions(const Dims& dims) noexcept = 0;
+  virtual DataType getType() const noexcept = 0;
+  virtual void setType(DataType type) noexcept = 0;
+};
+
+/// A parsed ONNX model. Networks cannot be built layer by layer.
+class INetworkDefinition : public INoCopy {
+ public:
+  virtual int32_t getNbInputs() const noexcept = 0;
+  virtual int32_t getNbOutputs() const noexcept = 0;
+  virtual ITensor* getInput(int32_t index) const noexcept = 0;
+  virtual ITensor* getOutput(int32_t index) const noexcept = 0;
+};
+
+/// The builder owns it.
+class IOptimizationProfile : public INoCopy {
+ public:
+  virtual bool setDimensions(const char* name, OptProfileSelector bound, const Dims& dims) noexcept = 0;
+  virtual Dims getDimensions(const char* name, OptProfileSelector bound) const noexcept = 0;
+  virtual bool isValid() const noexcept = 0;
+};
+
+class IInt8Calibrator {
+ public:
+  virtual ~IInt8Calibrator() = default;
+  virtual int32_t getBatchSize() const noexcept { return 1; }
+  /// Gives the address of each input's next batch, on the GPU or the host, or returns false at the end.
+  virtual bool getBatch(void* bindings[], const char* names[], int32_t count) noexcept = 0;
+  virtual const void* readCalibrationCache(std::size_t& length) noexcept = 0;
+  virtual void writeCalibrationCache(const void* data, std::size_t length) noexcept = 0;
+  virtual CalibrationAlgoType getAlgorithm() noexcept = 0;
+};
+
+class IInt8EntropyCalibrator : public IInt8Calibrator {
+ public:
+  CalibrationAlgoType getAlgorithm() noexcept override { return CalibrationAlgoType::kENTROPY_CALIBRATION; }
+};
+
+class IInt8EntropyCalibrator2 : public IInt8Calibrator {
+ public:
+  CalibrationAlgoType getAlgorithm() noexcept override { return CalibrationAlgoType::kENTROPY_CALIBRATION_2; }
+};
+
+class IInt8MinMaxCalibrator : public IInt8Calibrator {
+ public:
+  CalibrationAlgoType getAlgorithm() noexcept override { return CalibrationAlgoType::kMINMAX_CALIBRATION; }
+};
+
+class ITimingCache : public INoCopy {
+ public:
+  virtual IHostMemory* serialize() const noexcept = 0;
+};
+
+class IBuilderConfig : public INoCopy {
+ public:
+  virtual void setFlags(BuilderFlags flags) noexcept = 0;
+  virtual BuilderFlags getFlags() const noexcept = 0;
+  void setFlag(BuilderFlag flag) noexcept { setFlags(getFlags() | bit(flag)); }
+  void clearFlag(BuilderFlag flag) noexcept { setFlags(getFlags() & ~bit(flag)); }
+  bool getFlag(BuilderFlag flag) const noexcept { return (getFlags() & bit(flag)) != 0; }
+
+  virtual void setMemoryPoolLimit(MemoryPoolType pool, std::size_t bytes) noexcept = 0;
+  void setMaxWorkspaceSize(std::size_t bytes) noexcept { setMemoryPoolLimit(MemoryPoolType::kWORKSPACE, bytes); }
+  virtual void setBuilderOptimizationLevel(int32_t level) noexcept = 0;
+
+  /// Gives the profile's index, or -1 if it is not valid.
+  virtual int32_t addOptimizationProfile(const IOptimizationProfile* profile) noexcept = 0;
+  virtual int32_t getNbOptimizationProfiles() const noexcept = 0;
+  virtual void setInt8Calibrator(IInt8Calibrator* calibrator) noexcept = 0;
+  virtual bool setCalibrationProfile(const IOptimizationProfile* profile) noexcept = 0;
+
+  virtual ITimingCache* createTimingCache(const void* data, std::size_t size) const noexcept = 0;
+  /// The cache must outlive the build, which adds to it.
+  virtual bool setTimingCache(const ITimingCache& cache, bool ignore_mismatch) noexcept = 0;
+  virtual const ITimingCache* getTimingCache() const noexcept = 0;
+
+  /// Ingot cannot drive the DLA: asking for it needs kGPU_FALLBACK.
+  virtual void setDefaultDeviceType(DeviceType type) noexcept = 0;
+
+  // These have no effect.
+  void setDLACore(int32_t /*core*/) noexcept {}
+  void setProfileStream(cudaStream_t /*stream*/) noexcept {}
+  void setProfilingVerbosity(ProfilingVerbosity /*verbosity*/) noexcept {}
+  void setAvgTimingIterations(int32_t /*count*/) noexcept {}
+  void setMinTimingIterations(int32_t /*count*/) noexcept {}
+
+ private:
+  static BuilderFlags bit(BuilderFlag flag) noexcept { return 1U << static_cast<uint32_t>(flag); }
+};
+
+class IBuilder : public INoCopy {
+ public:
+  virtual INetworkDefinition* createNetworkV2(NetworkDefinitionCreationFlags flags) noexcept = 0;
+  virtual IBuilderConfig* createBuilderConfig() noexcept = 0;
+  virtual IOptimizationProfile* createOptimizationProfile() noexcept = 0;
+  virtual IHostMemory* buildSerializedNetwork(INetworkDefinition& network, IBuilderConfig& config) noexcept = 0;
+  virtual ICudaEngine* buildEngineWithConfig(INetworkDefinition& network, IBuilderConfig& config) noexcept = 0;
+
+  /// Ingot builds both on every target, so programs that ask should go on to request them.
+  bool platformHasFastFp16() const noexcept { return true; }
+  bool platformHasFastInt8() const noexcept { return true; }
+  int32_t getNbDLACores() const noexcept { return 0; }
+  /// It has no effect on an ONNX model, in TensorRT either.
+  void setMaxBatchSize(int32_t /*batch*/) noexcept {}
+};
+
+/// The logger must outlive the builder and all that comes from it.
+IBuilder* createInferBuilder(ILogger& logger) noexcept;
+
+}  // namespace nvinfer1

@@ -1,0 +1,179 @@
+"""The builder's settings."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from .. import _native
+from ..errors import UnsupportedError
+from .basics import Dims, IHostMemory, Scoped, left_out
+from .enums import BuilderFlag, DeviceType, EngineCapability, MemoryPoolType, ProfilingVerbosity, Severity
+from .logger import ILogger
+
+_REFUSED_FLAGS = "REFIT REFIT_IDENTICAL STRIP_PLAN WEIGHT_STREAMING SAFETY_SCOPE ERROR_ON_TIMING_CACHE_MISS"
+
+
+class IOptimizationProfile:
+    def __init__(self) -> None:
+        self.shapes: dict[str, list[Dims]] = {}
+
+    def set_shape(self, input: str, min: Sequence[int], opt: Sequence[int], max: Sequence[int]) -> None:
+        bounds = [Dims(min), Dims(opt), Dims(max)]
+        if not len(min) == len(opt) == len(max) or not all(0 <= a <= b <= c for a, b, c in zip(*bounds, strict=True)):
+            raise RuntimeError(f"the shapes of {input!r} must have one rank, and 0 <= min <= opt <= max: {bounds}")
+        self.shapes[input] = bounds
+
+    def get_shape(self, input: str) -> list[Dims]:
+        return self.shapes.get(input, [])
+
+    def set_shape_input(self, input: str, min: Sequence[int], opt: Sequence[int], max: Sequence[int]) -> None:
+        left_out("ranges for the values of an input", "an input that carries a shape needs none")
+
+
+class ITimingCache(Scoped):
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+
+    def serialize(self) -> IHostMemory:
+        return IHostMemory(self.data)
+
+    def combine(self, input_cache: "ITimingCache", ignore_mismatch: bool = False) -> bool:
+        with tempfile.TemporaryDirectory() as scratch:
+            paths = []
+            for index, data in enumerate(filter(None, (self.data, input_cache.data))):
+                paths.append(f"{scratch}/{index}")
+                Path(paths[-1]).write_bytes(data)
+            _native.merge_timing_caches(paths, f"{scratch}/merged")
+            self.data = Path(scratch, "merged").read_bytes()
+        return True
+
+    def reset(self) -> bool:
+        self.data = b""
+        return True
+
+
+class IBuilderConfig(Scoped):
+    """Like TensorRT's, it refuses attributes that it does not know, so that no setting is lost in silence."""
+
+    flags = 0
+    int8_calibrator: Any = None
+    builder_optimization_level = 3
+    profiling_verbosity = ProfilingVerbosity.LAYER_NAMES_ONLY
+    engine_capability = EngineCapability.STANDARD
+    default_device_type = DeviceType.GPU
+    DLA_core = -1
+    # These tune TensorRT's search, and have no effect.
+    avg_timing_iterations = min_timing_iterations = 1
+    max_aux_streams = -1
+    hardware_compatibility_level: Any = None
+    profile_stream = 0
+
+    def __init__(self) -> None:
+        self._profiles: list[IOptimizationProfile] = []
+        self._calibration_profile: IOptimizationProfile | None = None
+        self._pools: dict[Any, int] = {}
+        self._device_types: dict[object, Any] = {}
+        self._preview_features: dict[Any, bool] = {}
+        self._tactic_sources = 0
+        self._timing_cache: ITimingCache | None = None
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_") and not hasattr(type(self), name):
+            raise AttributeError(f"Ingot's IBuilderConfig has no setting {name!r}")
+        super().__setattr__(name, value)
+
+    def set_flag(self, flag: Any) -> None:
+        self.flags |= 1 << int(flag)
+
+    def clear_flag(self, flag: Any) -> None:
+        self.flags &= ~(1 << int(flag))
+
+    def get_flag(self, flag: Any) -> bool:
+        return bool(self.flags >> int(flag) & 1)
+
+    def set_memory_pool_limit(self, pool: Any, pool_size: int) -> None:
+        self._pools[pool] = int(pool_size)
+
+    def get_memory_pool_limit(self, pool: Any) -> int:
+        machine = _native.machine_info()
+        everything = machine["gpu"]["memory_bytes"] if machine["gpu"] else machine["host_memory_bytes"]
+        return self._pools.get(pool, everything)
+
+    @property
+    def max_workspace_size(self) -> int:
+        return self.get_memory_pool_limit(MemoryPoolType.WORKSPACE)
+
+    @max_workspace_size.setter
+    def max_workspace_size(self, size: int) -> None:
+        self.set_memory_pool_limit(MemoryPoolType.WORKSPACE, size)
+
+    def add_optimization_profile(self, profile: IOptimizationProfile) -> int:
+        self._profiles.append(profile)
+        return len(self._profiles) - 1
+
+    @property
+    def num_optimization_profiles(self) -> int:
+        return len(self._profiles)
+
+    def set_calibration_profile(self, profile: IOptimizationProfile) -> bool:
+        self._calibration_profile = profile
+        return True
+
+    def get_calibration_profile(self) -> IOptimizationProfile | None:
+        return self._calibration_profile
+
+    def create_timing_cache(self, serialized_timing_cache: bytes | bytearray | memoryview) -> ITimingCache:
+        return ITimingCache(bytes(serialized_timing_cache))
+
+    def set_timing_cache(self, cache: ITimingCache, ignore_mismatch: bool = False) -> bool:
+        self._timing_cache = cache
+        return True
+
+    def get_timing_cache(self) -> ITimingCache | None:
+        return self._timing_cache
+
+    def set_tactic_sources(self, tactic_sources: int) -> bool:
+        self._tactic_sources = tactic_sources
+        return True
+
+    def get_tactic_sources(self) -> int:
+        return self._tactic_sources
+
+    def set_preview_feature(self, feature: Any, enable: bool) -> None:
+        self._preview_features[feature] = enable
+
+    def get_preview_feature(self, feature: Any) -> bool:
+        return self._preview_features.get(feature, False)
+
+    def set_device_type(self, layer: object, device_type: Any) -> None:
+        self._device_types[layer] = device_type
+
+    def get_device_type(self, layer: object) -> Any:
+        return self._device_types.get(layer, self.default_device_type)
+
+    def can_run_on_DLA(self, layer: object) -> bool:
+        return False
+
+    def _precision(self) -> str:
+        flags = ("INT8", "FP16", "BF16", "TF32")
+        return next((name.lower() for name in flags if self.get_flag(BuilderFlag[name])), "fp32")
+
+    def _build_options(self, logger: ILogger) -> dict[str, Any]:
+        """As arguments of `ingot.build`."""
+        refused = [f"BuilderFlag.{name}" for name in _REFUSED_FLAGS.split() if self.get_flag(BuilderFlag[name])]
+        if self.engine_capability is not EngineCapability.STANDARD:
+            refused.append(str(self.engine_capability))
+        if refused:
+            raise UnsupportedError(f"Ingot cannot honour {', '.join(refused)}")
+        if DeviceType.DLA in (self.default_device_type, *self._device_types.values()):
+            if not self.get_flag(BuilderFlag.GPU_FALLBACK):
+                raise UnsupportedError("Ingot cannot drive the DLA; set BuilderFlag.GPU_FALLBACK to run without it")
+            logger.log(Severity.WARNING, "Ingot cannot drive the DLA, so every layer falls back")
+        return {
+            "precision": self._precision(),
+            "shapes": [profile.shapes for profile in self._profiles],
+            "workspace": self._pools.get(MemoryPoolType.WORKSPACE),
+            "optimization_level": min(self.builder_optimization_level, 5),
+            "cache": not self.get_flag(BuilderFlag.DISABLE_TIMING_CACHE),
+        }

@@ -1,0 +1,173 @@
+"""Engines, queried by name as in 10.x or by binding as in 8.x."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from .. import Engine, TensorInfo, deserialize
+from ..errors import InvalidArgumentError
+from .basics import Dims, IHostMemory, Scoped
+from .context import IExecutionContext
+from .enums import (
+    DataType,
+    EngineCapability,
+    LayerInformationFormat,
+    ProfilingVerbosity,
+    TensorFormat,
+    TensorIOMode,
+    TensorLocation,
+    data_type,
+)
+from .logger import ILogger, logging_to, or_logged
+
+
+class ICudaEngine(Scoped):
+    name = "Unnamed Network 0"
+    has_implicit_batch_dimension = refittable = False
+    max_batch_size = 1
+    engine_capability = EngineCapability.STANDARD
+    profiling_verbosity = ProfilingVerbosity.DETAILED
+    # A context finds its own working memory, so the caller need set none aside.
+    device_memory_size = device_memory_size_v2 = 0
+
+    def __init__(self, engine: Engine, logger: ILogger) -> None:
+        self.ingot_engine, self.logger = engine, logger
+        self._tensors = [*engine.inputs.values(), *engine.outputs.values()]
+        self._profiles = engine.profiles
+        self.num_io_tensors = len(self._tensors)
+        self.num_optimization_profiles = len(self._profiles)
+        self.num_bindings = self.num_io_tensors * self.num_optimization_profiles
+        self._layers = [layer for stage in engine.report["plans"][0]["stages"] for layer in stage["layers"]]
+        self.num_layers = len(self._layers)
+
+    @or_logged(None)
+    def create_execution_context(self, strategy: Any = None) -> IExecutionContext | None:
+        with logging_to(self.logger):
+            return IExecutionContext(self)
+
+    def create_engine_inspector(self) -> "EngineInspector":
+        return EngineInspector(self)
+
+    def serialize(self) -> IHostMemory:
+        return IHostMemory(self.ingot_engine.serialize())
+
+    def _tensor(self, key: int | str) -> TensorInfo:
+        index = self.get_binding_index(key) if isinstance(key, str) else key
+        if not 0 <= index < self.num_bindings:
+            raise InvalidArgumentError(f"the engine has no tensor {key!r}; it has {[t.name for t in self._tensors]}")
+        return self._tensors[index % self.num_io_tensors]
+
+    # By name.
+
+    @or_logged(None)
+    def get_tensor_name(self, index: int) -> str:
+        return self._tensor(index).name
+
+    def get_tensor_mode(self, name: str) -> Any:
+        if name in self.ingot_engine.inputs:
+            return TensorIOMode.INPUT
+        return TensorIOMode.OUTPUT if name in self.ingot_engine.outputs else TensorIOMode.NONE
+
+    @or_logged(None)
+    def get_tensor_shape(self, name: int | str) -> Dims:
+        return Dims(self._tensor(name).dims)
+
+    @or_logged(None)
+    def get_tensor_dtype(self, name: int | str) -> DataType:
+        return data_type(self._tensor(name).dtype)
+
+    @or_logged(None)
+    def get_tensor_profile_shape(self, name: int | str, profile_index: int) -> list[Dims]:
+        tensor = self._tensor(name)
+        if not 0 <= profile_index < len(self._profiles):
+            raise InvalidArgumentError(f"the engine has profiles 0 to {len(self._profiles) - 1}, not {profile_index}")
+        return [Dims(bound) for bound in self._profiles[profile_index].get(tensor.name, tensor.range)]
+
+    def get_tensor_format(self, name: int | str, profile_index: int = 0) -> Any:
+        return TensorFormat.LINEAR
+
+    def get_tensor_location(self, name: int | str) -> Any:
+        return TensorLocation.DEVICE
+
+    def get_tensor_vectorized_dim(self, name: int | str, profile_index: int = 0) -> int:
+        return -1
+
+    def is_shape_inference_io(self, name: int | str) -> bool:
+        return False
+
+    # By binding. Each profile repeats them all.
+
+    get_binding_format = get_tensor_format
+    get_location = get_tensor_location
+    is_shape_binding = is_shape_inference_io
+
+    def get_binding_shape(self, binding: int | str) -> Dims:
+        return self.get_tensor_shape(binding)
+
+    def get_binding_dtype(self, binding: int | str) -> DataType:
+        return self.get_tensor_dtype(binding)
+
+    def get_binding_index(self, name: str) -> int:
+        return next((index for index in range(self.num_bindings) if self.get_binding_name(index) == name), -1)
+
+    @or_logged(None)
+    def get_binding_name(self, index: int) -> str:
+        profile = index // self.num_io_tensors
+        return self._tensor(index).name + (f" [profile {profile}]" if profile else "")
+
+    def binding_is_input(self, binding: int | str) -> bool:
+        index = self.get_binding_index(binding) if isinstance(binding, str) else binding
+        return 0 <= index < self.num_bindings and index % self.num_io_tensors < len(self.ingot_engine.inputs)
+
+    def get_profile_shape(self, profile_index: int, binding: int | str) -> list[Dims]:
+        return self.get_tensor_profile_shape(binding, profile_index)
+
+    def __len__(self) -> int:
+        return self.num_io_tensors
+
+    def __iter__(self) -> Iterator[str]:
+        return (tensor.name for tensor in self._tensors)
+
+    def __getitem__(self, key: int | str) -> int | str:
+        return self.get_binding_index(key) if isinstance(key, str) else self._tensors[key].name
+
+
+class EngineInspector(Scoped):
+    def __init__(self, engine: ICudaEngine) -> None:
+        self._engine = engine
+        self.execution_context: IExecutionContext | None = None
+
+    def _layer(self, index: int) -> dict[str, Any]:
+        layer = self._engine._layers[index]
+        return {
+            "Name": layer["name"],
+            "Outputs": [{"Name": name} for name in layer["outputs"]],
+            "Precision": layer["arithmetic"],
+            "TacticName": layer["tactics"][0]["name"] if layer["tactics"] else "",
+            "Metadata": "".join(f"[ONNX Layer: {name}]" for name in layer["origins"]),
+        }
+
+    def get_layer_information(self, layer_index: int, format: Any) -> str:
+        layer = self._layer(layer_index)
+        if format is LayerInformationFormat.JSON:
+            return json.dumps(layer)
+        return ", ".join(f"{key}: {layer[key]}" for key in ("Name", "Precision", "TacticName"))
+
+    def get_engine_information(self, format: Any) -> str:
+        indices = range(self._engine.num_layers)
+        if format is LayerInformationFormat.JSON:
+            return json.dumps({"Layers": list(map(self._layer, indices)), "Bindings": list(self._engine)})
+        return "\n".join(["Layers:", *(self.get_layer_information(index, format) for index in indices)])
+
+
+class Runtime(Scoped):
+    num_DLA_cores = 0
+
+    def __init__(self, logger: ILogger) -> None:
+        self.logger = logger
+        self.DLA_core = -1
+
+    @or_logged(None)
+    def deserialize_cuda_engine(self, serialized_engine: bytes | bytearray | memoryview) -> ICudaEngine | None:
+        with logging_to(self.logger):
+            return ICudaEngine(deserialize(serialized_engine), self.logger)

@@ -1,0 +1,162 @@
+#include "binding.h"
+#include "common/report_json.h"
+#include "common/text.h"
+
+namespace ingot::python {
+namespace {
+
+/// Calls into Python from a build. The first exception, Ctrl-C included, cancels the build and is raised after it.
+class Callbacks {
+ public:
+  ProgressCallback progress(nb::handle function) {
+    return [this, function](const std::string& stage, std::size_t done, std::size_t total) {
+      return guarded([&] {
+        if (PyErr_CheckSignals() != 0) throw nb::python_error();
+        return function.is_none() || !function(lenient_text(stage), done, total).is(nb::bool_(false));
+      });
+    };
+  }
+
+  SampleSource samples(nb::handle function) {
+    return [this, function](std::size_t index) {
+      std::optional<NamedTensors> sample;
+      const bool succeeded = guarded([&] {
+        const nb::object arrays = function(index);
+        if (!arrays.is_none()) sample = tensors_of(nb::cast<HostArrays>(arrays));
+        return true;
+      });
+      if (!succeeded) throw Error(ErrorCode::kCancelled, "the samples could not be read");
+      return sample;
+    };
+  }
+
+  template <class Work>
+  auto around(const Work& work) {
+    try {
+      auto result = without_gil(work);
+      if (!failure_) return result;
+    } catch (const Error&) {
+      if (!failure_) throw;
+    }
+    std::rethrow_exception(failure_);
+  }
+
+ private:
+  template <class Call>
+  bool guarded(const Call& call) {
+    const nb::gil_scoped_acquire acquire;  // Which also guards failure_.
+    try {
+      return !failure_ && call();
+    } catch (...) {
+      failure_ = std::current_exception();
+      return false;
+    }
+  }
+
+  std::exception_ptr failure_;
+};
+
+/// An option that is absent or None keeps its default.
+class OptionReader {
+ public:
+  explicit OptionReader(nb::dict given) : given_(std::move(given)) {}
+
+  nb::object value(const char* name) const { return given_.contains(name) ? nb::object(given_[name]) : nb::none(); }
+
+  template <class T>
+  bool read(const char* name, T& target) const {
+    const nb::object given = value(name);
+    if (given.is_none()) return false;
+    if (!nb::try_cast(given, target)) {
+      throw nb::type_error(fmt::format("{} cannot be {}", name, nb::repr(given).c_str()).c_str());
+    }
+    return true;
+  }
+
+  template <class T>
+  void read_size(const char* name, T& target) const {
+    if (!nb::isinstance<nb::str>(value(name))) return void(read(name, target));
+    target = tools::parse_bytes(nb::cast<std::string>(value(name)));
+  }
+
+ private:
+  nb::dict given_;
+};
+
+void read_precision_options(const OptionReader& given, BuildOptions& options) {
+  if (std::string name; given.read("precision", name)) options.precision = tools::parse_precision(name);
+  if (std::string name; given.read("calibrator", name)) options.calibrator = tools::parse_calibrator(name);
+  if (std::vector<std::tuple<std::string, std::string>> pins; given.read("pins", pins)) {
+    for (const auto& [pattern, name] : pins) options.pins.push_back({pattern, tools::parse_precision(name)});
+  }
+  if (std::map<std::string, std::string> types; given.read("io_types", types)) {
+    for (const auto& [name, type] : types) options.io_types[name] = dtype_named(type);
+  }
+  given.read("tolerance", options.tolerance);
+  given.read("percentile", options.calibration_percentile);
+  given.read("calibration_cache", options.calibration_cache);
+  given.read("write_calibration_cache", options.calibration_cache_output);
+  given.read("dynamic_ranges", options.dynamic_ranges);
+  given.read("uncalibrated_int8", options.uncalibrated_int8);
+}
+
+BuildOptions options_of(const nb::dict& arguments, Callbacks& callbacks) {
+  const OptionReader given(arguments);
+  BuildOptions options;
+  read_precision_options(given, options);
+  given.read("target", options.target);
+  if (std::vector<std::map<std::string, std::tuple<Dims, Dims, Dims>>> profiles; given.read("profiles", profiles)) {
+    for (const auto& ranges : profiles) {
+      Profile& profile = options.profiles.emplace_back();
+      for (const auto& [name, range] : ranges) profile[name] = std::make_from_tuple<ShapeRange>(range);
+    }
+  }
+  if (HostArrays arrays; given.read("input_values", arrays)) {
+    for (const auto& [name, tensor] : tensors_of(arrays)) options.input_values[name] = tensor.clone();
+  }
+  given.read_size("host_memory", options.host_memory_bytes);
+  given.read_size("device_memory", options.device_memory_bytes);
+  given.read_size("workspace", options.workspace_bytes);
+  given.read("threads", options.threads);
+  given.read("time_limit", options.time_limit_seconds);
+  given.read("cache", options.disk_cache);
+  given.read("timing_cache", options.timing_cache);
+  given.read("optimization_level", options.optimization_level);
+  given.read("gpu_tier", options.gpu_tier);
+  given.read("fallback", options.fallback);
+  if (std::map<std::string, nb::bytes> metadata; given.read("metadata", metadata)) {
+    for (const auto& [key, value] : metadata) options.metadata[key].assign(value.c_str(), value.size());
+  }
+  // The dictionary keeps both functions alive.
+  if (!given.value("data").is_none()) options.data = callbacks.samples(given.value("data"));
+  options.progress = callbacks.progress(given.value("progress"));
+  return options;
+}
+
+// With `bytes`, the path is the folder of the model's external data.
+
+Engine build_model(const std::string& path, const std::optional<HostArray>& bytes, const nb::dict& arguments) {
+  Callbacks callbacks;
+  const BuildOptions options = options_of(arguments, callbacks);
+  return callbacks.around(
+      [&] { return bytes ? build_from_bytes(bytes_of(*bytes), options, path) : build(path, options); });
+}
+
+std::string inspect(const std::string& path, const std::optional<HostArray>& bytes, const nb::dict& arguments) {
+  Callbacks callbacks;
+  const BuildOptions options = options_of(arguments, callbacks);
+  return callbacks.around([&] {
+    return tools::json_text(bytes ? inspect_model_bytes(bytes_of(*bytes), options, path)
+                                  : inspect_model(path, options));
+  });
+}
+
+}  // namespace
+
+void bind_builder(nb::module_& module) {
+  module.def("build", build_model, nb::arg(), nb::arg().none(), nb::arg());
+  module.def("inspect", inspect, nb::arg(), nb::arg().none(), nb::arg());
+  module.def("merge_timing_caches", merge_timing_caches, WithoutGil());
+}
+
+}  // namespace ingot::python

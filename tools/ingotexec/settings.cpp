@@ -1,0 +1,218 @@
+#include "settings.h"
+
+#include <algorithm>
+
+#include "common/console.h"
+#include "common/files.h"
+#include "common/text.h"
+
+namespace ingot::tools {
+namespace {
+
+constexpr std::uint64_t kMebibyte = 1 << 20;
+
+NamedValues take_named_values(FlagList& flags, std::string_view name) {
+  const auto text = flags.take(name);
+  return text ? parse_named_values(*text) : NamedValues{};
+}
+
+std::string take_choice(FlagList& flags, std::string_view name, const std::vector<std::string>& choices) {
+  std::string choice = flags.take(name).value_or(choices[0]);
+  if (std::ranges::count(choices, choice) == 0)
+    throw bad_argument("{} takes {}, not '{}'", name, joined(choices), choice);
+  return choice;
+}
+
+/// Whether the DLA was asked for. It is allowed only where the GPU may stand in.
+bool read_dla(FlagList& flags) {
+  const auto asks_for_dla = [](const auto& entry) { return entry.second == "DLA"; };
+  const bool by_layer = std::ranges::any_of(take_named_values(flags, "--layerDeviceTypes"), asks_for_dla);
+  const bool by_default = flags.take_integer("--useDLACore", -1).value_or(-1) >= 0;
+  const bool fallback = flags.take_switch("--allowGPUFallback");
+  if (!by_layer && !by_default) return false;
+  if (!fallback) {
+    throw Error(ErrorCode::kUnsupported, "Ingot cannot drive the DLA").hint("add --allowGPUFallback to run without it");
+  }
+  say(Severity::kWarning, "Ingot cannot drive the DLA, so every layer falls back, as --allowGPUFallback permits");
+  return true;
+}
+
+Precision read_precision(FlagList& flags) {
+  const bool best = flags.take_switch("--best"), int8 = flags.take_switch("--int8");
+  const bool fp16 = flags.take_switch("--fp16"), bf16 = flags.take_switch("--bf16");
+  const bool dla = read_dla(flags);
+  if (flags.take_switch("--stronglyTyped")) {
+    if (best) throw bad_argument("--stronglyTyped takes types from the model, and --best from the builder; give one");
+    if (int8 || fp16 || bf16) say(Severity::kWarning, "--stronglyTyped overrides the precision flags");
+    return Precision::kFp32;
+  }
+  if (best) return Precision::kBest;
+  if (int8) return Precision::kInt8;
+  if (fp16 || dla) return Precision::kFp16;
+  return bf16 ? Precision::kBf16 : Precision::kFp32;
+}
+
+std::vector<PrecisionPin> read_pins(FlagList& flags) {
+  take_choice(flags, "--precisionConstraints", {"none", "prefer", "obey"});  // Pins always hold.
+  std::vector<PrecisionPin> pins;
+  for (const char* flag : {"--layerOutputTypes", "--layerPrecisions"}) {
+    for (const auto& [name, types] : take_named_values(flags, flag)) {
+      const std::string type = split(types, '+')[0];
+      if (type == "int32" || type == "int64" || type == "uint8" || type == "bool") {
+        say(Severity::kInfo, fmt::format("{} has no effect on '{}': integers keep the model's types", flag, name));
+      } else {
+        pins.push_back({name, parse_precision(type)});
+      }
+    }
+  }
+  // The last pin counts, and an exact name beats a pattern.
+  std::ranges::stable_partition(pins,
+                                [](const PrecisionPin& pin) { return pin.pattern.find('*') != std::string::npos; });
+  return pins;
+}
+
+std::optional<std::uint64_t> read_workspace(FlagList& flags) {
+  std::optional<std::uint64_t> bytes;
+  if (const auto size = flags.take("--workspace")) bytes = parse_bytes(*size, kMebibyte);
+  for (const auto& [pool, size] : take_named_values(flags, "--memPoolSize")) {
+    const std::uint64_t limit = parse_bytes(size, kMebibyte);
+    if (pool == "workspace") {
+      bytes = limit;
+    } else if (pool == "dlaSRAM" || pool == "dlaLocalDRAM" || pool == "dlaGlobalDRAM" || pool == "tacticSharedMem") {
+      say(Severity::kInfo, fmt::format("--memPoolSize={} has no effect: Ingot has no such pool", pool));
+    } else {
+      throw bad_argument("'{}' is not a memory pool", pool).hint("write --memPoolSize=workspace:1024M");
+    }
+  }
+  return bytes;
+}
+
+std::vector<std::optional<DType>> read_boundary_types(FlagList& flags, std::string_view flag) {
+  static const std::map<std::string, DType> kTypes{
+      {"fp32", DType::kFloat32}, {"fp16", DType::kFloat16}, {"bf16", DType::kBfloat16}, {"int32", DType::kInt32},
+      {"int64", DType::kInt64},  {"uint8", DType::kUint8},  {"bool", DType::kBool}};
+  std::vector<std::optional<DType>> types;
+  const auto text = flags.take(flag);
+  if (!text) return types;
+  for (const std::string& item : split(*text, ',')) {
+    const auto parts = split(item, ':');
+    const bool typed = parts.size() == 2;
+    if (parts.size() > 2 || std::ranges::count(split(parts.back(), '+'), "chw") == 0 ||
+        (typed && !kTypes.contains(parts[0]))) {
+      throw Error(ErrorCode::kUnsupported, fmt::format("{}={} is refused", flag, item))
+          .hint("inputs and outputs are plain (chw), in fp32, fp16, bf16, int32, int64, uint8 or bool");
+    }
+    types.push_back(typed ? std::optional(kTypes.at(parts[0])) : std::nullopt);
+  }
+  return types;
+}
+
+ProfileFlags read_profile(FlagList& flags) {
+  return {take_named_values(flags, "--minShapes"), take_named_values(flags, "--optShapes"),
+          take_named_values(flags, "--maxShapes")};
+}
+
+void read_build(FlagList& flags, Settings& settings) {
+  BuildOptions& options = settings.build;
+  options.target = flags.take("--target").value_or("auto");
+  options.tolerance = flags.take_number("--tolerance", 0);
+  options.precision = read_precision(flags);
+  options.pins = read_pins(flags);
+  options.workspace_bytes = read_workspace(flags);
+  options.calibration_cache = flags.take("--calib").value_or("");
+  if (!options.calibration_cache.empty()) read_file(options.calibration_cache);  // It must exist, even if unused.
+  options.timing_cache = flags.take("--timingCacheFile").value_or("");
+  options.disk_cache = !flags.take_switch("--noBuilderCache");
+  options.optimization_level = std::min(flags.take_integer("--builderOptimizationLevel", 0).value_or(3), 5);
+
+  const std::string sparsity = take_choice(flags, "--sparsity", {"disable", "enable", "force"});
+  if (sparsity == "force") throw Error(ErrorCode::kUnsupported, "--sparsity=force is refused: it changes the weights");
+  if (sparsity == "enable") say(Severity::kInfo, "--sparsity has no effect: Ingot's kernels are dense");
+
+  for (FlagList& group : flags.take_profiles()) settings.profiles.push_back(read_profile(group));
+  const ProfileFlags unnumbered = read_profile(flags);
+  if (settings.profiles.empty()) {
+    settings.profiles.push_back(unnumbered);
+  } else if (!unnumbered.min.empty() || !unnumbered.opt.empty() || !unnumbered.max.empty()) {
+    throw bad_argument("shapes come before the first --profile")
+        .hint("put each profile's shapes after its --profile=N");
+  }
+  settings.input_types = read_boundary_types(flags, "--inputIOFormats");
+  settings.output_types = read_boundary_types(flags, "--outputIOFormats");
+}
+
+InferenceSettings read_inference(FlagList& flags) {
+  InferenceSettings run;
+  run.shapes = take_named_values(flags, "--shapes");
+  run.input_files = take_named_values(flags, "--loadInputs");
+  run.profile_index = flags.take_integer("--useProfile", 0).value_or(0);
+  run.iterations = flags.take_integer("--iterations", 0).value_or(run.iterations);
+  run.duration_seconds = flags.take_number("--duration", -1).value_or(run.duration_seconds);
+  run.warm_up_ms = flags.take_number("--warmUp", 0).value_or(run.warm_up_ms);
+  run.sleep_ms = flags.take_number("--sleepTime", 0).value_or(0);
+  run.idle_ms = flags.take_number("--idleTime", 0).value_or(0);
+  run.streams = flags.take_integer("--infStreams", 1).value_or(flags.take_integer("--streams", 1).value_or(1));
+  run.thread_for_each_stream = flags.take_switch("--threads");
+  run.transfers = !flags.take_switch("--noDataTransfers");
+  if (flags.take_switch("--includeDataTransfers")) run.transfers = true;
+  return run;
+}
+
+ReportSettings read_report(FlagList& flags) {
+  ReportSettings report;
+  report.average_runs = flags.take_integer("--avgRuns", 1).value_or(report.average_runs);
+  if (const auto list = flags.take("--percentile")) {
+    report.percentiles.clear();
+    for (const std::string& text : split(*list, ',')) {
+      const double percent = report.percentiles.emplace_back(parse_number(text));
+      if (percent < 0 || percent > 100) throw bad_argument("--percentile takes 0 to 100, not {}", text);
+    }
+  }
+  for (const char* flag : {"--profilingVerbosity", "--nvtxMode"}) {
+    const std::string level = take_choice(flags, flag, {"layer_names_only", "detailed", "none", "default", "verbose"});
+    report.detailed_layers |= level == "detailed" || level == "verbose";
+  }
+  report.dump_profile = flags.take_switch("--dumpProfile");
+  report.dump_layers = flags.take_switch("--dumpLayerInfo");
+  report.dump_output = flags.take_switch("--dumpOutput");
+  report.dump_raw_bindings = flags.take_switch("--dumpRawBindingsToFile");
+  report.times_path = flags.take("--exportTimes").value_or("");
+  report.profile_path = flags.take("--exportProfile").value_or("");
+  report.layers_path = flags.take("--exportLayerInfo").value_or("");
+  report.output_path = flags.take("--exportOutput").value_or("");
+  return report;
+}
+
+}  // namespace
+
+Settings read_settings(FlagList flags) {
+  take_unsupported_flags(flags);
+  Settings settings;
+  settings.model = flags.take("--onnx").value_or("");
+  settings.engine_to_load = flags.take("--loadEngine").value_or("");
+  settings.engine_to_save = flags.take("--saveEngine").value_or("");
+  settings.device = flags.take_integer("--device", 0);
+  for (const char* flag : {"--skipInference", "--buildOnly"}) settings.skip_inference |= flags.take_switch(flag);
+  read_build(flags, settings);
+  settings.inference = read_inference(flags);
+  settings.report = read_report(flags);
+
+  if (!flags.remaining().empty()) {
+    const FlagList::Flag& flag = flags.remaining()[0];
+    throw bad_argument("Unknown option: {} {}", flag.name, flag.value.value_or("")).hint("see --help");
+  }
+  if (settings.model.empty() && settings.engine_to_load.empty()) {
+    throw bad_argument("there is nothing to run").hint("give --onnx=MODEL or --loadEngine=ENGINE");
+  }
+  if (!settings.engine_to_load.empty() && !settings.engine_to_save.empty()) {
+    throw bad_argument("--loadEngine and --saveEngine exclude each other");
+  }
+  const ReportSettings& report = settings.report;
+  for (const std::string& path :
+       {settings.engine_to_save, report.times_path, report.profile_path, report.layers_path, report.output_path}) {
+    require_writable(path, settings.engine_to_load.empty() ? settings.model : settings.engine_to_load);
+  }
+  return settings;
+}
+
+}  // namespace ingot::tools
