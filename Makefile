@@ -52,7 +52,8 @@ format: $(VENV)/installed
 	$(VENV)/bin/ruff format
 
 dist: configure
-	cmake --build $(BUILD) -j $(JOBS) --target $(PROGRAMS) $(GPU_TESTS)
+	cmake --build $(BUILD) -j $(JOBS) --target $(PROGRAMS) $(GPU_TESTS) \
+	  $$(grep -q INGOT_PYTHON:BOOL=ON $(BUILD)/CMakeCache.txt && echo python_package)
 	scripts/make-bundle $(BUILD) dist $(PROGRAMS) $(GPU_TESTS)
 
 deb: configure

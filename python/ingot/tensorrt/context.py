@@ -170,7 +170,7 @@ class IExecutionContext(Scoped):
 
     @or_logged(False)
     def execute_async_v3(self, stream_handle: int) -> bool:
-        self._enqueue(int(stream_handle), wait=False)
+        self._enqueue(int(stream_handle or 0), wait=False)
         return True
 
     @or_logged(False)
@@ -178,7 +178,7 @@ class IExecutionContext(Scoped):
         if input_consumed is not None:
             left_out("the input_consumed event", "record an event of your own after the call")
         self._bind_all(bindings)
-        self._enqueue(int(stream_handle), wait=False)
+        self._enqueue(int(stream_handle or 0), wait=False)
         return True
 
     @or_logged(False)

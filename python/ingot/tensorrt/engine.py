@@ -141,7 +141,7 @@ class EngineInspector(Scoped):
         layer = self._engine._layers[index]
         return {
             "Name": layer["name"],
-            "Outputs": [{"Name": name} for name in layer["outputs"]],
+            "OutputNames": layer["outputs"],
             "Precision": layer["arithmetic"],
             "TacticName": layer["tactics"][0]["name"] if layer["tactics"] else "",
             "Metadata": "".join(f"[ONNX Layer: {name}]" for name in layer["origins"]),

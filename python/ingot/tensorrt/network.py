@@ -210,6 +210,10 @@ class OnnxParser(Scoped):
             self._network._adopt(model)
         return not errors
 
+    def set_builder_config(self, config: object) -> bool:
+        """Parsing does not depend on it."""
+        return True
+
     @property
     def num_errors(self) -> int:
         return len(self._errors)
