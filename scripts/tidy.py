@@ -9,6 +9,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -18,17 +19,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-OWN_FILES = f"^{re.escape(str(ROOT))}/(compat|examples|include|python|src|tests|tools)/"
+KERNELS = ROOT / "src/targets/cuda/kernels"
+OWN_FILES = f"^{re.escape(str(ROOT))}/(compat|examples|include|python|src|tests|tools)/|/tidy/kernels/"
+# What generated text declares before it includes a kernel's header.
+KERNEL_PRELUDE = """
+#include "device.cuh"
+using Index = i32;
+using Offset = i64;
+constexpr bool kFastMath = true;
+struct Args { TensorMap maps[4]; void* pointers[8]; i64 extents[8]; };
+"""
 
 
 @dataclass
 class Unit:
+    home: Path
     sources: list[Path]
     flags: tuple[str, ...]
-
-    @property
-    def name(self) -> str:
-        return str((self.sources[0].parent if len(self.sources) > 1 else self.sources[0]).relative_to(ROOT))
 
 
 def parsing_flags(command: str) -> tuple[str, ...]:
@@ -57,8 +64,18 @@ def list_units(build: Path) -> list[Unit]:
     for source, command in commands.items():
         alone = source.suffix == ".c" or "int main(" in source.read_text()
         groups[source if alone else source.parent, parsing_flags(command)].append(source)
-    units = [Unit(sorted(set(sources)), flags) for (_, flags), sources in groups.items()]
+    units = [Unit(home, sorted(sources), flags) for (home, flags), sources in groups.items()]
     return sorted(units, key=lambda unit: -sum(source.stat().st_size for source in unit.sources))
+
+
+def kernel_unit(folder: Path) -> Unit:
+    """The GPU kernels, copied beside the host's form of the device headers, as the emulator has them."""
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(KERNELS, folder)
+    shutil.copytree(ROOT / "tests/emulation/headers", folder, dirs_exist_ok=True)
+    (folder / "prelude.h").write_text(KERNEL_PRELUDE)
+    flags = ("-std=c++17", "-DINGOT_ARCHITECTURE=90", "-include", str(folder / "prelude.h"))
+    return Unit(KERNELS, sorted(folder.glob("*.cuh")), flags)
 
 
 def check(unit: Unit, scratch: Path) -> bool:
@@ -70,7 +87,7 @@ def check(unit: Unit, scratch: Path) -> bool:
     command += [str(main), "--", *unit.flags, "-w"]  # g++ has already given its warnings.
     began = time.monotonic()
     result = subprocess.run(command, capture_output=True, text=True)
-    print(f"clang-tidy {unit.name}: {time.monotonic() - began:.0f} s", flush=True)
+    print(f"clang-tidy {unit.home.relative_to(ROOT)}: {time.monotonic() - began:.0f} s", flush=True)
     if result.returncode != 0:
         print(result.stdout + result.stderr, flush=True)
     return result.returncode == 0
@@ -79,11 +96,11 @@ def check(unit: Unit, scratch: Path) -> bool:
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     folders = [Path(folder).resolve() for folder in sys.argv[2:]] or [ROOT]
-    units = [unit for unit in list_units(build) if any(unit.sources[0].is_relative_to(f) for f in folders)]
+    scratch = build / "tidy"
+    units = [*list_units(build), kernel_unit(scratch / "kernels")]
+    units = [unit for unit in units if any(unit.home.is_relative_to(folder) for folder in folders)]
     if not units:
         sys.exit(f"error: {build} compiles nothing under {', '.join(map(str, folders))}")
-    scratch = build / "tidy"
-    scratch.mkdir(exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(check, units, (scratch / f"unit{index}.cpp" for index in range(len(units)))))
     return 0 if all(results) else 1
