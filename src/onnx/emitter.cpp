@@ -10,6 +10,7 @@
 #include "graph/ops/movement.h"
 #include "graph/ops/sources.h"
 #include "graph/ops/views.h"
+#include "onnx/broadcast.h"
 #include "onnx/limits.h"
 
 namespace ingot::onnx {
@@ -164,6 +165,9 @@ Value* Emitter::apply(Fn fn, std::initializer_list<Operand> operands) {
     const auto* tensor = std::get_if<Value*>(&operand.held);
     inputs.push_back(tensor != nullptr ? *tensor : scalar(operand, dtype));
   }
+  for (Value*& input : inputs) {
+    for (const Value* other : inputs) input = stretch_open_axes(*this, input, other->shape());
+  }
   return emit(Pointwise{fn}, inputs);
 }
 
@@ -310,6 +314,11 @@ void Emitter::require_equal(const Extent& a, const Extent& b, const std::string&
   if (verdict == Verdict::kUnknown && std::ranges::none_of(target_.graph.requirements, same)) {
     target_.graph.requirements.push_back({a, b, true, formatted("node '{}' needs {}", origin_, need)});
   }
+}
+
+void Emitter::require_one_or_equal(const Extent& a, const Extent& b) {
+  const auto distance = [&](const Extent& to) { return max(a - to, to - a); };
+  require_equal(min(distance(1), distance(b)), 0, formatted("{} to be 1 or {}", a, b));
 }
 
 void require_within_limits(const Shape& shape) {

@@ -88,6 +88,7 @@ class Emitter {
   Tensor require_constant(Value* x, std::string_view role);
   /// Throws if the two cannot be equal, and has them checked later if they may differ.
   void require_equal(const Extent& a, const Extent& b, const std::string& need);
+  void require_one_or_equal(const Extent& a, const Extent& b);
 
  private:
   Value* extent_tensor(const Shape& values, Dims dims);

@@ -31,6 +31,8 @@ REFUSED = {
     "test_ai_onnx_ml_*": "of the domain 'ai.onnx.ml' is not supported",
     "test_image_decoder_*": "it works on text or encoded files",
 }
+# An engine that knows neither shapes nor values may also be refused for wanting one.
+NEEDS_MORE = ("must be known when the engine is built", "must be fixed")
 
 
 def saturated_product(a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero):
@@ -77,7 +79,9 @@ def find_cases(data=DATA, patterns=("*",)):
 
 def read_arrays(folder, kind, ports):
     files = (folder / "test_data_set_0" / f"{kind}_{index}.pb" for index in range(len(ports)))
-    return {port.name: onnx.numpy_helper.to_array(onnx.load_tensor(file)) for port, file in zip(ports, files, strict=True)}
+    return {
+        port.name: onnx.numpy_helper.to_array(onnx.load_tensor(file)) for port, file in zip(ports, files, strict=True)
+    }
 
 
 def difference(got, expected):
@@ -125,7 +129,9 @@ def run_case(folder, program, target, dynamic=False):
             if result.returncode == 0:
                 continue
             clean = result.returncode in (1, 2) and "internal error" not in result.stderr
-            return Outcome(folder.name, "refused" if clean else "failed", result.stderr.strip() or str(result.returncode))
+            return Outcome(
+                folder.name, "refused" if clean else "failed", result.stderr.strip() or str(result.returncode)
+            )
         with np.load(written) as outputs:
             for name, expected in answers.items():
                 if problem := difference(outputs[name], expected):
@@ -138,7 +144,9 @@ def run_cases(cases, program, target, dynamic=False, jobs=None):
         return list(pool.map(lambda folder: run_case(folder, program, target, dynamic), cases))
 
 
-def is_expected(outcome):
+def is_expected(outcome, dynamic=False):
+    if dynamic and outcome.verdict == "refused" and any(words in outcome.detail for words in NEEDS_MORE):
+        return True
     reasons = [words for pattern, words in REFUSED.items() if fnmatch.fnmatch(outcome.name, pattern)]
     if reasons:
         return outcome.verdict == "refused" and reasons[0] in outcome.detail
@@ -156,7 +164,7 @@ def main():
     arguments = parser.parse_args()
     cases = find_cases(arguments.data, arguments.patterns)
     outcomes = run_cases(cases, arguments.ingot, arguments.target, arguments.dynamic, arguments.jobs)
-    surprises = [outcome for outcome in outcomes if not is_expected(outcome)]
+    surprises = [outcome for outcome in outcomes if not is_expected(outcome, arguments.dynamic)]
     for outcome in surprises:
         print(f"{outcome.name} {outcome.verdict}: {outcome.detail}")
     counts = collections.Counter(outcome.verdict for outcome in outcomes)

@@ -100,7 +100,9 @@ def ssdlite():
         return found["boxes"], found["scores"], found["labels"]
 
     # Few classes and boxes keep random scores far enough apart that rounding cannot reorder them.
-    return from_torchvision("ssdlite320_mobilenet_v3_large", detect, weights_backbone=None, num_classes=4, detections_per_img=20)
+    return from_torchvision(
+        "ssdlite320_mobilenet_v3_large", detect, weights_backbone=None, num_classes=4, detections_per_img=20
+    )
 
 
 def images(batch, height, width):
@@ -132,9 +134,13 @@ CASES = {
     ),
     "detr": Case([images(2, 224, 256), images(1, 193, 161)], detr, {"image": {0: "batch", 2: "height", 3: "width"}}),
     "whisper_encoder": Case([{"mel": RANDOM.standard_normal((1, 80, 3000), np.float32)}], whisper_encoder),
-    "dinov2": Case([images(2, 224, 224), images(1, 126, 168)], dinov2, {"image": {0: "batch", 2: "height", 3: "width"}}),
+    "dinov2": Case(
+        [images(2, 224, 224), images(1, 126, 168)], dinov2, {"image": {0: "batch", 2: "height", 3: "width"}}
+    ),
     "ssdlite": Case([images(1, 320, 320), images(1, 320, 320)], ssdlite),
-    "efficientnet": Case([images(2, 224, 224), images(1, 224, 224)], lambda: from_torchvision("efficientnet_b0"), BATCH),
+    "efficientnet": Case(
+        [images(2, 224, 224), images(1, 224, 224)], lambda: from_torchvision("efficientnet_b0"), BATCH
+    ),
     "swin": Case([images(2, 224, 224), images(1, 224, 224)], lambda: from_torchvision("swin_t"), BATCH),
 }
 
@@ -156,7 +162,9 @@ def obtain(case, exporter, path):
         options = {"dynamo": False, "dynamic_axes": case.dynamic, "opset_version": 17}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        torch.onnx.export(case.make(), tuple(map(torch.from_numpy, sample.values())), path, input_names=list(sample), **options)
+        torch.onnx.export(
+            case.make(), tuple(map(torch.from_numpy, sample.values())), path, input_names=list(sample), **options
+        )
 
 
 def worst_error(path, case, ingot, target):
@@ -164,10 +172,17 @@ def worst_error(path, case, ingot, target):
     errors = []
     with tempfile.TemporaryDirectory() as scratch:
         engine, given, written = (Path(scratch, name) for name in ("engine", "in.npz", "out.npz"))
-        subprocess.run([ingot, "build", path, "-o", engine, "--target", target], check=True, capture_output=True, text=True)
+        subprocess.run(
+            [ingot, "build", path, "-o", engine, "--target", target], check=True, capture_output=True, text=True
+        )
         for sample in case.samples:
             np.savez(given, **sample)
-            subprocess.run([ingot, "run", engine, "--input", given, "--output", written], check=True, capture_output=True, text=True)
+            subprocess.run(
+                [ingot, "run", engine, "--input", given, "--output", written],
+                check=True,
+                capture_output=True,
+                text=True,
+            )
             with np.load(written) as outputs:
                 for port, expected in zip(session.get_outputs(), session.run(None, sample), strict=True):
                     got = outputs[port.name]
@@ -203,7 +218,9 @@ def main():
             except Exception as failure:  # An exporter's failure must not hide the other models.
                 passed, detail = False, getattr(failure, "stderr", None) or str(failure)[-2000:]
             failures += not passed
-            print(f"{label:30} {'ok' if passed else 'FAILED':6} {time.monotonic() - started:4.0f} s  {detail}", flush=True)
+            print(
+                f"{label:30} {'ok' if passed else 'FAILED':6} {time.monotonic() - started:4.0f} s  {detail}", flush=True
+            )
     return 1 if failures else 0
 
 

@@ -49,8 +49,8 @@ Value* tuple_rows(Emitter& e, const Value* data, Value* indices, int batch_axes,
 
 int tuple_depth(const Value* data, const Value* indices, std::int64_t batch_axes) {
   const Extent& depth = indices->shape().back();
-  if (!depth.is_constant() || batch_axes < 0 || batch_axes >= indices->rank() ||
-      batch_axes + depth.constant() > data->rank()) {
+  if (!depth.is_constant()) throw unsupported("the last extent of its indices {} must be fixed", indices->shape());
+  if (batch_axes < 0 || batch_axes >= indices->rank() || batch_axes + depth.constant() > data->rank()) {
     throw invalid("its indices {} with {} batch axes do not fit its data {}", indices->shape(), batch_axes,
                   data->shape());
   }

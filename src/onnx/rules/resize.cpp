@@ -39,8 +39,8 @@ void resize_to_sizes(NodeImport& n, Resize& op, const std::vector<int>& axes, co
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const Extent& size = op.shape[axes[i]];
     if (!sizes[i].is_constant() || !size.is_constant() || size == 0) {
-      throw unsupported("keep_aspect_ratio_policy needs fixed extents that are not zero, but resizes {} to {}", size,
-                        sizes[i]);
+      throw unsupported("with keep_aspect_ratio_policy, extents must be fixed and not zero, but it resizes {} to {}",
+                        size, sizes[i]);
     }
     const double ratio = static_cast<double>(sizes[i].constant()) / static_cast<double>(size.constant());
     scale = i == 0 ? ratio : policy == 1 ? std::min(scale, ratio) : std::max(scale, ratio);

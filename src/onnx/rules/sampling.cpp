@@ -137,7 +137,7 @@ Value* affine_grid(NodeImport& n) {
 Value* deform_conv(NodeImport& n) {
   Value* x = n.input_of_rank(0, 3, 6);
   Value* weights = n.input_of_rank(1, x->rank());
-  const Window window = explicit_window(n, filter_size(*weights));
+  const Window window = explicit_window(n, filter_size(n, *weights));
   const int rank = window.rank();
   const Extent& batch = x->shape()[0];
   const std::int64_t groups = n.positive("group", 1);

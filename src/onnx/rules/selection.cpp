@@ -73,7 +73,8 @@ Value* non_max_suppression(NodeImport& n) {
 Value* roi_align(NodeImport& n) {
   const bool centred = n.opset() >= 16 && n.choice("coordinate_transformation_mode", "half_pixel",
                                                    {"half_pixel", "output_half_pixel"}) == 0;
-  Value* regions = n.mul(n.widened(n.input(1)), n.real("spatial_scale", 1));
+  Value* regions = n.reshape(n.input(1), {n.input_of_rank(1, 2)->shape()[0], 4});
+  regions = n.mul(n.widened(regions), n.real("spatial_scale", 1));
   const RegionPool pool{static_cast<RegionPool::Kind>(n.choice("mode", "avg", {"avg", "max"})),
                         n.positive("output_height", 1), n.positive("output_width", 1),
                         std::max<std::int64_t>(n.integer("sampling_ratio", 0), 0),

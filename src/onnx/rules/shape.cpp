@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "onnx/broadcast.h"
 #include "onnx/rules/rules.h"
 
 namespace ingot::onnx {
@@ -113,13 +114,15 @@ Value* transpose(NodeImport& n) {
 
 Value* expand(NodeImport& n) {
   Value* x = n.input();
-  Shape shape = broadcast_shape(x->shape(), n.extents(n.input(1)));
+  const Shape given = n.extents(n.input(1));
+  x = stretch_open_axes(n, x, given);
+  Shape shape = broadcast_shape(x->shape(), given);
   // An open extent that turns out to be 1 keeps the operand's.
   for (int axis = 0; axis < x->rank(); ++axis) {
     Extent& wanted = shape[shape.size() - x->rank() + axis];
     const Extent& own = x->shape()[axis];
     if (own == 1 || own == wanted || wanted.is_constant()) continue;
-    n.require_equal((wanted - own) * (wanted - 1), 0, formatted("{} to be 1 or {}", wanted, own));
+    n.require_one_or_equal(wanted, own);
     wanted = own;
   }
   return n.expand(x, shape);

@@ -21,7 +21,7 @@ struct Transform {
 Value* fourier(Emitter& e, Value* x, const Transform& transform) {
   const int last = x->rank() - 1;
   const bool complex = x->shape()[last] == 2;
-  if (!complex && x->shape()[last] != 1) throw invalid("the last extent of {} must be 1 or 2", x->shape());
+  if (!complex && x->shape()[last] != 1) throw invalid("the last extent of {} must be fixed, at 1 or 2", x->shape());
   const Extent& length = transform.length;
   const Extent half = floor_div(length, 2) + 1;
   const bool gives_real = transform.inverse && transform.onesided;

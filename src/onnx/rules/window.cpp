@@ -50,7 +50,7 @@ Value* with_bias(NodeImport& n, Value* y) { return n.has_input(2) ? n.add(y, n.a
 Value* conv_transpose(NodeImport& n) {
   Value* x = n.input_of_rank_at_least(0, 3);
   Value* weights = n.input_of_rank(1, x->rank());
-  Window window = explicit_window(n, filter_size(*weights));
+  Window window = explicit_window(n, filter_size(n, *weights));
   const int rank = window.rank();
   const Dims extra = checked_list(n.integers("output_padding", Dims(rank)), "output_padding", rank, 0);
   Dims sizes = n.integers("output_shape");
@@ -180,10 +180,11 @@ Value* lp_pool(NodeImport& n) {
 
 }  // namespace
 
-Dims filter_size(const Value& weights) {
+Dims filter_size(const NodeImport& n, const Value& weights) {
   const Shape size = sub_shape(weights.shape(), 2, weights.rank());
+  if (!is_static(size) && n.has("kernel_shape")) return n.integers("kernel_shape");
   if (!is_static(size)) {
-    throw unsupported("the window of its weights '{}' {} is not fixed", weights.name, weights.shape())
+    throw unsupported("the window of its weights '{}' {} must be fixed", weights.name, weights.shape())
         .hint("give a shape that fixes those extents");
   }
   return evaluate(size);
@@ -200,7 +201,7 @@ Window explicit_window(const NodeImport& n, Dims size) {
 }
 
 Value* convolve(NodeImport& n, Value* x, Value* weights) {
-  return n.emit(Conv{sliding_window(n, *x, filter_size(*weights)), n.positive("group", 1)}, {x, weights});
+  return n.emit(Conv{sliding_window(n, *x, filter_size(n, *weights)), n.positive("group", 1)}, {x, weights});
 }
 
 Rules window_rules() {

@@ -6,7 +6,7 @@
 namespace ingot::onnx {
 
 /// The spatial extents of a convolution's weights.
-Dims filter_size(const Value& weights);
+Dims filter_size(const NodeImport& n, const Value& weights);
 
 /// The node's strides, dilations and explicit pads, for a window of this size.
 Window explicit_window(const NodeImport& n, Dims size);
