@@ -1,11 +1,13 @@
-# make         builds build/bin/ingot and build/bin/ingotexec
-# make demo    builds an engine for a small digit classifier, and runs it
-# make test    runs every test
-# make lint    runs the formatters' checks, the linters and the type checker
-# make format  rewrites the sources in the project's format
-# make dist    packs a bundle that runs on a GPU machine without development packages
-# make deb     packs the programs, libraries and headers for apt
-# make wheel   packs the Python package and the programs for pip
+# make              builds build/bin/ingot and build/bin/ingotexec
+# make demo         builds an engine for a small digit classifier, and runs it
+# make test         runs every test
+# make test-models  checks published models against ONNX Runtime; it downloads them, and PyTorch
+# make operators    rewrites docs/operators.md
+# make lint         runs the formatters' checks, the linters and the type checker
+# make format       rewrites the sources in the project's format
+# make dist         packs a bundle that runs on a GPU machine without development packages
+# make deb          packs the programs, libraries and headers for apt
+# make wheel        packs the Python package and the programs for pip
 #
 # Each installs the packages that it lacks.
 
@@ -23,7 +25,7 @@ SOURCES = git ls-files --cached --others --exclude-standard
 CPP_SOURCES = $(shell $(SOURCES) '*.c' '*.cpp' '*.h' '*.cuh')
 TYPED_PYTHON = $(shell $(SOURCES) '*.py' '*.pyi' ':!tests')
 
-.PHONY: all demo test lint format dist deb wheel clean configure configure-python
+.PHONY: all demo test test-models operators lint format dist deb wheel clean configure configure-python
 .NOTPARALLEL:
 
 all: configure
@@ -37,6 +39,13 @@ test: configure-python
 	cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	INGOT=$(abspath $(BUILD))/bin/ingot $(PYTHON) -m pytest -q
+
+test-models: all $(BUILD)/models-venv/installed
+	$(BUILD)/models-venv/bin/python tests/published_models/check_models.py --ingot $(BUILD)/bin/ingot \
+	  --folder $(BUILD)/published_models
+
+operators: all $(VENV)/installed
+	$(PYTHON) tests/onnx_nodes/operator_table.py $(BUILD)/bin/ingot
 
 lint: configure-python
 	@scripts/install-packages lint
@@ -80,4 +89,10 @@ $(VENV)/installed: scripts/requirements.txt
 	@scripts/install-packages python
 	python3 -m venv $(VENV)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile -r $<
+	@touch $@
+
+$(BUILD)/models-venv/installed: tests/published_models/requirements.txt | configure
+	@scripts/install-packages python
+	python3 -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
 	@touch $@

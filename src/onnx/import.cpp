@@ -15,6 +15,7 @@ struct ModelSource {
   std::shared_ptr<const void> owner;
   std::string label;
   std::string folder;
+  std::string path;
 };
 
 struct Request {
@@ -32,7 +33,8 @@ struct Imported {
 ModelSource open_model(const std::string& path) {
   const auto file = MappedFile::open(path);
   const std::size_t slash = path.rfind('/');
-  return {file->bytes(), file, formatted("'{}'", path), slash == std::string::npos ? "." : path.substr(0, slash + 1)};
+  return {file->bytes(), file, formatted("'{}'", path), slash == std::string::npos ? "." : path.substr(0, slash + 1),
+          path};
 }
 
 TensorType input_type(const ValueInfoProto& input, const std::optional<Shape>& shape) {
@@ -110,7 +112,7 @@ Imported import_once(ModelImport& model, const Request& request) {
 
 Imported import_model(const ModelSource& source, const std::vector<Profile>& profiles, const NamedTensors& values) {
   const ModelProto proto = parse_model(source.bytes, source.label);
-  ModelImport model{proto, WeightReader(source.owner, source.folder)};
+  ModelImport model{proto, WeightReader(source.owner, source.folder, source.path)};
   Request request{profiles, values, open_extents(fed_inputs(proto.graph), profiles)};
   // Narrower ranges prove more, so that clamps and checks fold away. They settle within a round or two.
   constexpr int kMostRounds = 4;

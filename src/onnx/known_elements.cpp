@@ -44,6 +44,10 @@ Element constant_element(const Tensor& tensor, std::int64_t index) {
 
 /// Floating-point arithmetic is followed only while it rounds nothing.
 Element if_representable(Element element, DType dtype) {
+  // Expressions can double in size at each node.
+  constexpr std::size_t kLongestText = 1000;
+  if (element && !element->numerator.is_constant() && to_string(element->numerator).size() > kLongestText)
+    return std::nullopt;
   if (!element || !is_float(dtype)) return element;
   const std::int64_t limit = std::int64_t{1} << (dtype == DType::kFloat32 ? 24 : 53);
   return within(element->numerator, limit) && element->denominator <= (1 << 20) ? element : std::nullopt;

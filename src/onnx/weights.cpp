@@ -253,7 +253,10 @@ std::shared_ptr<const MappedFile> WeightReader::external_file(const std::string&
         .hint("copy that file along with the model");
   }
   const std::string folder = real_path(folder_);
-  if (!path.starts_with(folder.ends_with('/') ? folder : folder + "/")) throw outside();
+  // In a download cache, the model and its data are both links into one other folder.
+  const std::string model = real_path(model_path_);
+  const bool beside_model = !model.empty() && path.starts_with(model.substr(0, model.rfind('/') + 1));
+  if (!beside_model && !path.starts_with(folder.ends_with('/') ? folder : folder + "/")) throw outside();
   return external_files_[location] = MappedFile::open(path);
 }
 

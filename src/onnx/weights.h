@@ -17,8 +17,9 @@ DType element_type(std::int64_t number);
 class WeightReader {
  public:
   /// `owner` keeps the model's bytes alive. External data is looked for in `folder` and below it.
-  WeightReader(std::shared_ptr<const void> owner, std::string folder)
-      : owner_(std::move(owner)), folder_(std::move(folder)) {}
+  /// `model_path` may be empty.
+  WeightReader(std::shared_ptr<const void> owner, std::string folder, std::string model_path)
+      : owner_(std::move(owner)), folder_(std::move(folder)), model_path_(std::move(model_path)) {}
 
   Tensor read(const TensorProto& proto);
   /// Whether `read` widened this tensor, which may be null, from four bits an element to eight.
@@ -32,6 +33,7 @@ class WeightReader {
 
   std::shared_ptr<const void> owner_;
   std::string folder_;
+  std::string model_path_;
   std::map<std::string, std::shared_ptr<const MappedFile>> external_files_;
   /// By message, since the body of a loop or function is imported many times.
   std::map<const char*, Tensor> decoded_;

@@ -134,3 +134,15 @@ def test_external_data_is_whole_and_inside_the_folder(parse, refusal, workspace)
         ("short.bin", "has only 11"),
     ]:
         assert words in refusal(external(parse, location, 4), path="folder/model.onnx")
+
+
+def test_a_model_and_its_data_may_both_be_links(parse, ingot_program, workspace):
+    for folder in ("blobs", "snapshot"):
+        (workspace / folder).mkdir()
+    (workspace / "blobs/1").write_bytes(external(parse, "weights.bin", 0).SerializeToString())
+    (workspace / "blobs/2").write_bytes(np.float32([10, 20]).tobytes())
+    (workspace / "snapshot/model.onnx").symlink_to("../blobs/1")
+    (workspace / "snapshot/weights.bin").symlink_to("../blobs/2")
+    np.savez("in.npz", x=np.float32([1, 2]))
+    ingot_program("run", "snapshot/model.onnx", "--target", "reference", "--input", "in.npz", "--output", "out.npz")
+    assert np.load("out.npz")["y"].tolist() == [11, 22]

@@ -113,3 +113,22 @@ def test_so_does_a_data_dependent_one(parse, build):
     engine = build(parse(text))
     for x in ([0, 2, 0], [1, 2, 3]):
         engine.matches_runtime(x=np.float32(x))
+
+
+@pytest.mark.parametrize("step", [1, 2, -1, -3])
+def test_every_kind_of_constant_slice_bound_on_an_open_axis(step, parse, build, normal):
+    bounds = {"far_back": -(2**62), "back": -4, "last": -1, "first": 0, "front": 3, "far": 2**62}
+    pairs = [(start, end) for start in bounds for end in bounds]
+    ports = ", ".join(f"float[] {start}_to_{end}" for start, end in pairs)
+    nodes = " ".join(f"{start}_to_{end} = Slice(x, {start}, {end}, first, step)" for start, end in pairs)
+    weights = {name: np.int64([value]) for name, value in {**bounds, "step": step}.items()}
+    engine = build(parse(f"g (float[n] x) => ({ports}) {{ {nodes} }}", **weights))
+    for length in (1, 3, 4, 9):
+        engine.matches_runtime(x=normal(length))
+
+
+def test_a_long_chain_of_slices_keeps_a_short_shape(parse, build, normal):
+    nodes = " ".join(f"x{i + 1} = Slice(x{i}, one, last)" for i in range(40))
+    engine = build(parse(f"g (float[n] x0) => (float[] x40) {{ {nodes} }}", one=np.int64([1]), last=np.int64([-1])))
+    for length in (5, 99):
+        engine.matches_runtime(x0=normal(length))

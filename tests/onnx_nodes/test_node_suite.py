@@ -3,6 +3,7 @@
 import os
 
 import node_suite
+import operator_table
 import pytest
 
 TARGETS = os.environ.get("INGOT_NODE_TARGETS", "cpu").split()
@@ -26,3 +27,10 @@ def test_no_case_is_wrong_in_an_engine_that_knows_neither_shapes_nor_values(case
     plain = [case for case in cases if "expanded" not in case.name]
     outcomes = node_suite.run_cases(plain, ingot_program.path, "reference", dynamic=True)
     assert [outcome for outcome in outcomes if not node_suite.is_expected(outcome, dynamic=True)] == []
+
+
+def test_the_page_of_operators_is_current(ingot_program, digits_model, workspace):
+    probe = ingot_program.attempt("inspect", digits_model, "--target", "cuda:sm_90")
+    if "NVRTC" in probe.stderr and probe.returncode != 0:
+        pytest.skip("the GPU target needs NVRTC")
+    assert operator_table.PAGE.read_text() == operator_table.render(ingot_program.path), "run `make operators`"

@@ -30,6 +30,7 @@ class Case:
     make: Callable | None = None  # Gives a module that takes a sample's arrays in order.
     dynamic: dict[str, dict[int, str]] = field(default_factory=dict)
     published: tuple[str, str] | None = None
+    exporters: tuple[str, ...] = ("torchscript", "dynamo")
 
 
 def wrapped(model, forward):
@@ -137,7 +138,8 @@ CASES = {
     "dinov2": Case(
         [images(2, 224, 224), images(1, 126, 168)], dinov2, {"image": {0: "batch", 2: "height", 3: "width"}}
     ),
-    "ssdlite": Case([images(1, 320, 320), images(1, 320, 320)], ssdlite),
+    # torch.export cannot trace torchvision's post-processing.
+    "ssdlite": Case([images(1, 320, 320), images(1, 320, 320)], ssdlite, exporters=("torchscript",)),
     "efficientnet": Case(
         [images(2, 224, 224), images(1, 224, 224)], lambda: from_torchvision("efficientnet_b0"), BATCH
     ),
@@ -202,7 +204,7 @@ def main():
     arguments.folder.mkdir(parents=True, exist_ok=True)
     failures = 0
     for name, case in CASES.items():
-        for exporter in ["published"] if case.published else ["torchscript", "dynamo"]:
+        for exporter in ["published"] if case.published else case.exporters:
             label = f"{name}.{exporter}"
             if not any(fnmatch.fnmatch(label, pattern) for pattern in arguments.patterns):
                 continue

@@ -21,6 +21,35 @@ Extent slice_bound(NodeImport& n, Value* list, std::int64_t index, const Extent&
   return min(max(*known + size * less_than(*known, 0), low), high);
 }
 
+/// A start or end of a Slice, as a distance from one end of the axis.
+struct Distance {
+  Extent length;
+  bool from_back = false;
+};
+
+/// Going backwards, the front is where the walk begins. Nothing if the bound's sign is not known.
+std::optional<Distance> distance_of(const std::optional<Extent>& bound, const Extent& size, bool backwards) {
+  if (!bound) return std::nullopt;
+  const std::int64_t most = std::min(size.bounds().max, kMaxElements);
+  if (bound->is_constant() && bound->constant() >= most) return Distance{0, !backwards};
+  if (bound->is_constant() && bound->constant() < -most) return Distance{0, backwards};
+  const Verdict natural = is_at_most(0, *bound);
+  if (natural == Verdict::kUnknown) return std::nullopt;
+  if (natural == Verdict::kProven) return backwards ? Distance{*bound + 1, true} : Distance{*bound, false};
+  return backwards ? Distance{-1 - *bound, false} : Distance{0 - *bound, true};
+}
+
+/// How many elements lie between two bounds, in a form that names `size` once. Subtracting the clamped bounds would
+/// name it twice, and so double the expression at each Slice of a chain.
+std::optional<Extent> compact_span(const std::optional<Extent>& start, const std::optional<Extent>& end,
+                                   const Extent& size, bool backwards) {
+  const std::optional<Distance> from = distance_of(start, size, backwards);
+  const std::optional<Distance> to = distance_of(end, size, backwards);
+  if (!from || !to || size.is_constant() || (backwards && (from->from_back || from->length != 0))) return std::nullopt;
+  if (from->from_back) return to->from_back ? std::optional(min(size, from->length) - to->length) : std::nullopt;
+  return (to->from_back ? size - to->length : min(size, to->length)) - from->length;
+}
+
 Value* slice(NodeImport& n) {
   Value* x = n.input();
   Value* starts = n.list("starts", 1);
@@ -39,7 +68,9 @@ Value* slice(NodeImport& n) {
     if (size == 0) continue;
     const Extent start = slice_bound(n, starts, i, size, 0, step > 0 ? size : size - 1);
     const Extent end = slice_bound(n, ends, i, size, step > 0 ? 0 : -1, step > 0 ? size : size - 1);
-    const Extent length = ceil_div(max(step > 0 ? end - start : start - end, 0), std::abs(step));
+    const Extent span = compact_span(n.known_extents(starts)[i], n.known_extents(ends)[i], size, step < 0)
+                            .value_or(step > 0 ? end - start : start - end);
+    const Extent length = ceil_div(max(span, 0), std::abs(step));
     x = n.slice(x, axes[i], length == 0 ? 0 : start, length, length == 0 || length == 1 ? 1 : step);
   }
   return x;
