@@ -1,9 +1,10 @@
 #include "builder/build_limits.h"
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 
 #include "base/host_memory.h"
+#include "base/log.h"
 #include "base/parallel.h"
 #include "runtime/reports.h"
 
@@ -32,10 +33,12 @@ BuildLimits::BuildLimits(const BuildOptions& given)
     : options_(given),
       callback_(given.progress),
       budget_given_(given.host_memory_bytes != 0),
+      resident_at_start_(resident_bytes()),
+      peak_at_start_(peak_resident_bytes()),
       deadline_(given.time_limit_seconds) {
   check_options(given);
   if (options_.threads == 0) options_.threads = available_threads();
-  const std::uint64_t possible = resident_bytes() + available_host_bytes();
+  const std::uint64_t possible = resident_at_start_ + available_host_bytes();
   budget_given_ = budget_given_ && given.host_memory_bytes <= possible;
   if (!budget_given_) options_.host_memory_bytes = possible;
   options_.progress = [this](const std::string& stage, std::size_t done, std::size_t total) {
@@ -65,25 +68,41 @@ void BuildLimits::rethrow_callback_failure() const {
 }
 
 void BuildLimits::require_room_for(const Graph& graph, const std::vector<TargetChain>& chains) const {
-  // One run of the kernel compiler, with its code.
-  constexpr std::uint64_t kCompilerBytes = 192 << 20;
+  // Weights in other files stay mapped. The user's budget counts them, but the system can drop them.
+  if (budget_given_) require_room(weight_bytes(graph), chains);
+}
+
+void BuildLimits::require_room(std::uint64_t weights, const std::vector<TargetChain>& chains) const {
+  constexpr std::uint64_t kCompilerBytes = 160 << 20;  // One run of NVRTC, with its code.
   const bool compiles =
       std::ranges::any_of(chains, [](const TargetChain& chain) { return chain.front()->name().starts_with("cuda"); });
-  const std::uint64_t in_use = resident_bytes();
-  const std::uint64_t compiler = compiles ? kCompilerBytes : 0;
-  // Weights can stay in their file, unless the machine's limit is on memory that cannot be dropped.
-  const std::uint64_t weights = budget_given_ ? weight_bytes(graph) : 0;
-  const std::uint64_t needed = in_use + compiler + weights;
-  if (needed <= options_.host_memory_bytes) return;
-
+  const bool checks = options_.precision != Precision::kFp32;
+  const std::array<std::pair<std::uint64_t, const char*>, 4> shares{{
+      {resident_at_start_, "in use already"},
+      {weights + weights / 4, "for the weights and their rewriting"},
+      {checks ? weights : 0, "to check against FP32"},
+      {compiles ? kCompilerBytes : 0, "for the kernel compiler"},
+  }};
   const auto spell = [](std::uint64_t bytes) { return format_bytes(static_cast<double>(bytes)); };
-  std::vector<std::string> shares{spell(in_use) + " in use already"};
-  if (weights != 0) shares.push_back(spell(weights) + " for the weights");
-  if (compiler != 0) shares.push_back(spell(compiler) + " for the kernel compiler");
+  std::uint64_t needed = 0;
+  std::vector<std::string> reasons;
+  for (const auto& [bytes, purpose] : shares) {
+    needed += bytes;
+    if (bytes > 0) reasons.push_back(formatted("{} {}", spell(bytes), purpose));
+  }
+  if (needed <= options_.host_memory_bytes) return;
   throw error(ErrorCode::kOutOfMemory, "this build needs at least {} of host memory ({}), but {} {}", spell(needed),
-              join(shares), budget_given_ ? "its budget is" : "the machine has only", spell(options_.host_memory_bytes))
-      .hint(budget_given_ ? formatted("raise the budget to {}M or more", (needed >> 20) + 1)
+              join(reasons), budget_given_ ? "its budget is" : "the machine has only",
+              spell(options_.host_memory_bytes))
+      .hint(budget_given_ ? formatted("raise the budget to {}M or more", (needed >> 20) + 2)
                           : "free some memory, or build on another machine by naming this one's target");
+}
+
+void BuildLimits::warn_if_over_budget() const {
+  const std::uint64_t peak = peak_resident_bytes();
+  if (!budget_given_ || peak <= std::max(options_.host_memory_bytes, peak_at_start_)) return;
+  log_warning("the build took {} of host memory, which is over its budget of {}",
+              format_bytes(static_cast<double>(peak)), format_bytes(static_cast<double>(options_.host_memory_bytes)));
 }
 
 }  // namespace ingot

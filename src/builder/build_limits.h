@@ -18,8 +18,10 @@ class BuildLimits {
   /// With the time that is left. Any thread may call its `progress`.
   const BuildOptions& options();
 
-  /// Throws, saying what is needed, if no build of this graph fits the host budget.
+  /// These throw, saying what is needed, if no build with so many bytes of weights fits the host budget.
+  void require_room(std::uint64_t weights, const std::vector<TargetChain>& chains) const;
   void require_room_for(const Graph& graph, const std::vector<TargetChain>& chains) const;
+  void warn_if_over_budget() const;
 
   /// An exception of the user's progress callback cancels the build, and is thrown here.
   void rethrow_callback_failure() const;
@@ -30,6 +32,8 @@ class BuildLimits {
   BuildOptions options_;
   ProgressCallback callback_;
   bool budget_given_;
+  std::uint64_t resident_at_start_;
+  std::uint64_t peak_at_start_;
   Deadline deadline_;
   std::mutex mutex_;
   bool cancelled_ = false;

@@ -1,4 +1,6 @@
 // The functions of the public API that read ONNX.
+#include <sys/stat.h>
+
 #include "base/log.h"
 #include "builder/pipeline.h"
 #include "builder/placement.h"
@@ -53,6 +55,12 @@ ModelReport inspect(const Importer& import, const std::function<onnx::ModelRepor
   return describe_model(std::move(graph), options);
 }
 
+// Zero if it cannot be told. The importer then says why.
+std::uint64_t size_of_file(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 ? status.st_size : 0;
+}
+
 Importer file_importer(const std::string& path, const BuildOptions& options) {
   return [&](NamedTensors& fixed) { return onnx::import_file(path, options.profiles, options.input_values, &fixed); };
 }
@@ -66,11 +74,12 @@ Importer bytes_importer(std::string_view model, const std::string& folder, const
 }  // namespace
 
 Engine build(const std::string& model_path, const BuildOptions& options) {
-  return build_engine(file_importer(model_path, options), model_path.substr(model_path.rfind('/') + 1), options);
+  return build_engine(file_importer(model_path, options), model_path.substr(model_path.rfind('/') + 1), options, {},
+                      size_of_file(model_path));
 }
 
 Engine build_from_bytes(std::string_view model, const BuildOptions& options, const std::string& folder) {
-  return build_engine(bytes_importer(model, folder, options), {}, options);
+  return build_engine(bytes_importer(model, folder, options), {}, options, {}, model.size());
 }
 
 ModelReport inspect_model(const std::string& model_path, const BuildOptions& options) {

@@ -117,10 +117,11 @@ TargetPlan plan_for_this_machine(const EngineContents& contents) {
 }  // namespace
 
 Engine build_engine(const Importer& import, const std::string& model, const BuildOptions& options,
-                    std::vector<TargetChain> chains) {
+                    std::vector<TargetChain> chains, std::uint64_t model_bytes) {
   const WarningScope warnings;
   BuildLimits limits(options);
   Build build{import, limits, chains.empty() ? make_target_chains(options.target) : std::move(chains)};
+  limits.require_room(model_bytes, build.chains);
   build.contents.format_version = kEngineFile.version;
   build.contents.built_by = version();
   build.contents.model = model;
@@ -131,6 +132,7 @@ Engine build_engine(const Importer& import, const std::string& model, const Buil
     limits.rethrow_callback_failure();
     throw;
   }
+  limits.warn_if_over_budget();
   return make_engine(std::move(build.contents), options.metadata);
 }
 

@@ -42,14 +42,17 @@ struct StoredGraph {
 
   static constexpr auto fields() {
     using G = StoredGraph;
-    return std::tuple{Field{"inputs", &G::inputs},
-                      Field{"constants", &G::constants},
-                      Field{"nodes", &G::nodes},
-                      Field{"outputs", &G::outputs},
-                      Field{"output_names", &G::output_names},
-                      Field{"requirements", &G::requirements}};
+    return std::tuple{
+        Field{"inputs", &G::inputs},   Field{"constants", &G::constants},
+
+        Field{"outputs", &G::outputs}, Field{"output_names", &G::output_names}, Field{"requirements", &G::requirements},
+        Field{"nodes", &G::nodes}};
   }
 };
+
+StoredValue to_stored(const Value& value) {
+  return {value.name, value.type(), value.narrowed, value.constant() != nullptr ? *value.constant() : Tensor()};
+}
 
 }  // namespace
 
@@ -59,17 +62,16 @@ void require_known(DType dtype) {
   throw error(ErrorCode::kInvalidEngine, "{} is no element type", number);
 }
 
-Datum graph_to_datum(const Graph& graph) {
+GraphRecord::GraphRecord(const Graph& graph) : numbers_(graph.value_id_limit(), -1) {
   StoredGraph stored;
-  std::vector<int> numbers(graph.value_id_limit(), -1);
   int count = 0;
   const auto define = [&](const Value* value, std::vector<StoredValue>& list) {
-    numbers[value->id()] = count++;
-    list.push_back({value->name, value->type(), value->narrowed, value->constant() ? *value->constant() : Tensor()});
+    numbers_[value->id()] = count++;
+    list.push_back(to_stored(*value));
   };
   const auto define_constants = [&](const Values& values) {
     for (const Value* value : values) {
-      if (value->constant() != nullptr && numbers[value->id()] < 0) define(value, stored.constants);
+      if (value->constant() != nullptr && numbers_[value->id()] < 0) define(value, stored.constants);
     }
   };
 
@@ -77,16 +79,19 @@ Datum graph_to_datum(const Graph& graph) {
   for (const Node& node : graph.nodes()) define_constants(node.inputs());
   define_constants(graph.outputs());
   for (const Node& node : graph.nodes()) {
-    StoredNode entry{std::string(node.op().name()), node.op().attributes(), {}, {}, node.origins,
-                     node.narrowed_operands};
-    for (const Value* input : node.inputs()) entry.inputs.push_back(numbers[input->id()]);
-    for (const Value* output : node.outputs()) define(output, entry.outputs);
-    stored.nodes.push_back(std::move(entry));
+    for (const Value* output : node.outputs()) numbers_[output->id()] = count++;
   }
-  for (const Value* output : graph.outputs()) stored.outputs.push_back(numbers[output->id()]);
+  for (const Value* output : graph.outputs()) stored.outputs.push_back(numbers_[output->id()]);
   stored.output_names = graph.output_names();
   stored.requirements = graph.requirements;
-  return to_datum(stored);
+  head_ = to_datum(stored);
+}
+
+Datum GraphRecord::node(const Node& node) const {
+  StoredNode entry{std::string(node.op().name()), node.op().attributes(), {}, {}, node.origins, node.narrowed_operands};
+  for (const Value* input : node.inputs()) entry.inputs.push_back(numbers_[input->id()]);
+  for (const Value* output : node.outputs()) entry.outputs.push_back(to_stored(*output));
+  return to_datum(entry);
 }
 
 Graph graph_from_datum(const Datum& datum) {

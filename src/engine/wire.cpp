@@ -77,7 +77,15 @@ class WireEncoder {
 
   void put(ItemWriter& out, const std::shared_ptr<Graph>& graph) {
     ItemWriter nested(out, ItemField::kGraph);
-    write(nested, graph ? graph_to_datum(*graph) : Datum{});
+    if (!graph) return write(nested, {});
+    const GraphRecord pieces(*graph);
+    const Datum::Record& head = pieces.without_nodes();
+    ItemWriter record(nested, ItemField::kRecord);
+    put(record, layout_of(head.names));
+    for (std::size_t i = 0; i + 1 < head.values.size(); ++i) write(record, head.values[i]);
+    if (graph->nodes().empty()) return write(record, head.values.back());
+    ItemWriter nodes(record, ItemField::kList);
+    for (const Node& node : graph->nodes()) write(nodes, pieces.node(node));
   }
 
   void put(ItemWriter& out, const Datum::List& list) {
@@ -87,19 +95,23 @@ class WireEncoder {
   }
 
   void put(ItemWriter& out, const Datum::Record& record) {
-    const auto [entry, added] = layouts_.try_emplace(record.names, layouts_.size());
+    ItemWriter nested(out, ItemField::kRecord);
+    put(nested, layout_of(record.names));
+    for (const Datum& item : record.values) write(nested, item);
+  }
+
+  std::int64_t layout_of(const std::vector<std::string>& names) {
+    const auto [entry, added] = layouts_.try_emplace(names, std::ssize(layouts_));
     if (added) {
       std::string layout;
       protozero::pbf_builder<LayoutField> writer(layout);
-      for (const std::string& name : record.names) {
+      for (const std::string& name : names) {
         ensure(name.size() <= kMaxFieldNameLength, "the name of a stored field is short");
         writer.add_string(LayoutField::kName, name);
       }
       document_.add_message(DocumentField::kLayout, layout);
     }
-    ItemWriter nested(out, ItemField::kRecord);
-    put(nested, static_cast<std::int64_t>(entry->second));
-    for (const Datum& item : record.values) write(nested, item);
+    return entry->second;
   }
 
   std::uint64_t offset_of(const Tensor& tensor) {
@@ -113,7 +125,7 @@ class WireEncoder {
 
   EncodedDatum result_;
   protozero::pbf_builder<DocumentField> document_{result_.description};
-  std::map<std::vector<std::string>, std::size_t> layouts_;
+  std::map<std::vector<std::string>, std::int64_t> layouts_;
   std::map<std::string, std::size_t> extents_;
   std::map<std::pair<const void*, std::size_t>, std::uint64_t> offsets_;
 };

@@ -31,7 +31,13 @@ TEST(BuildLimits, ABudgetThatNothingFitsIsRefusedBeforeTheWork) {
   };
   EXPECT_TRUE(fails([&] { build_graph(dense_layer(), options); }, ErrorCode::kOutOfMemory,
                     {"needs at least", "its budget is 1.0 MiB"}));
-  EXPECT_EQ(last_stage, "import");
+  EXPECT_EQ(last_stage, "");
+
+  options.host_memory_bytes = resident_bytes() + (100 << 20);
+  const auto import = [](NamedTensors&) { return dense_layer(); };
+  EXPECT_TRUE(fails([&] { build_engine(import, {}, options, {{make_reference_target()}}, 200 << 20); },
+                    ErrorCode::kOutOfMemory, {"250.0 MiB for the weights"}));
+  EXPECT_EQ(last_stage, "");
 }
 
 TEST(BuildLimits, JobsShrinkWithTheBudgetButNeverToNone) {
