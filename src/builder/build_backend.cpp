@@ -66,7 +66,7 @@ Runnable BuildBackend::compile_finished(const Graph& graph) {
     return make_runnable(graph, std::move(plan), limits_.options());
   }
   finished_.reset();
-  finished_ = std::make_shared<const TargetPlan>(plan_graph(graph, chain_, limits_.options()));
+  finished_ = std::make_shared<TargetPlan>(plan_graph(graph, chain_, limits_.options()));
   return make_runnable(graph, finished_, limits_.options());
 }
 

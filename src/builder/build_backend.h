@@ -21,7 +21,7 @@ class BuildBackend {
   /// It refers to this object.
   Backend backend();
   /// The plan of the last `finish`, unless that was simulated.
-  const std::shared_ptr<const TargetPlan>& finished_plan() const { return finished_; }
+  std::shared_ptr<TargetPlan> take_finished_plan() { return std::move(finished_); }
 
  private:
   Runnable compile_trial(const Graph& graph);
@@ -30,7 +30,7 @@ class BuildBackend {
   const TargetChain& chain_;
   BuildLimits& limits_;
   bool simulated_;
-  std::shared_ptr<const TargetPlan> finished_;
+  std::shared_ptr<TargetPlan> finished_;
 };
 
 }  // namespace ingot

@@ -24,7 +24,7 @@ struct Build {
   std::vector<TargetChain> chains;
   EngineContents contents;
   ModelNames names;
-  std::shared_ptr<const TargetPlan> verified_plan;
+  std::shared_ptr<TargetPlan> verified_plan;
 
   Graph& graph() const { return *contents.graph; }
 };
@@ -61,13 +61,13 @@ const TargetChain& chain_to_verify(const std::vector<TargetChain>& chains) {
 void choose_and_verify_precision(Build& build) {
   BuildBackend backend(chain_to_verify(build.chains), build.limits);
   build.contents.precision = choose_precision(build.graph(), build.names, build.limits.options(), backend.backend());
-  build.verified_plan = backend.finished_plan();
+  build.verified_plan = backend.take_finished_plan();
 }
 
 void compile_plans(Build& build) {
   for (const TargetChain& chain : build.chains) {
     const bool verified = build.verified_plan && build.verified_plan->target == chain.front()->name();
-    build.contents.plans.push_back(verified ? *build.verified_plan
+    build.contents.plans.push_back(verified ? std::move(*build.verified_plan)
                                             : plan_graph(build.graph(), chain, build.limits.options()));
     log_moved(build.contents.plans.back().moved);
   }
