@@ -10,6 +10,7 @@
 #include "graph/ops/pointwise.h"
 #include "graph/ops/reduce.h"
 #include "graph/ops/resize.h"
+#include "graph/ops/snap_to_grid.h"
 #include "graph/ops/sources.h"
 #include "graph/ops/views.h"
 #include "graph/ops/window.h"
@@ -45,6 +46,7 @@
   X(Resize) \
   X(Scatter) \
   X(Slice) \
+  X(SnapToGrid) \
   X(Softmax) \
   X(Statistics) \
   X(SuppressBoxes) \

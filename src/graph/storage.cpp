@@ -63,6 +63,23 @@ std::vector<float> channel_peaks(const Tensor& weights, int axis) {
   return result;
 }
 
+// Weights that a model has quantised itself keep their grid, so that nothing is rounded twice.
+float int8_step(const float* channel, const AxisSplit& split, float peak) {
+  const auto holds_exactly = [&](float step) {
+    for (std::int64_t outer = 0; outer < split.outer; ++outer) {
+      for (std::int64_t i = 0; i < split.inner; ++i) {
+        const float steps = channel[outer * split.extent * split.inner + i] / step;
+        if (steps > 127.5F || std::abs(steps - std::nearbyint(steps)) > 1e-3F) return false;
+      }
+    }
+    return step >= kLeastScale;
+  };
+  for (int steps = 127; steps > 0; --steps) {
+    if (holds_exactly(peak / static_cast<float>(steps))) return peak / static_cast<float>(steps);
+  }
+  return holds_exactly(peak / 128) ? peak / 128 : std::max(peak / 127, kLeastScale);
+}
+
 }  // namespace
 
 std::string to_string(const Storage& storage) {
@@ -89,8 +106,10 @@ std::vector<float> weight_scales(const Tensor& weights, int axis, DType dtype) {
   if (scales.empty() || (dtype != DType::kInt8 && dtype != DType::kFloat16)) return scales;
   const std::vector<float> peaks = channel_peaks(weights, axis);
   if (dtype == DType::kInt8) {
-    for (std::size_t c = 0; c < scales.size(); ++c) {
-      if (peaks[c] > 0) scales[c] = std::max(peaks[c] / 127, kLeastScale);
+    const AxisSplit split = split_at(weights.dims(), axis);
+    const Tensor wide = weights.converted(DType::kFloat32);
+    for (std::int64_t c = 0; c < split.extent; ++c) {
+      if (peaks[c] > 0) scales[c] = int8_step(wide.as<float>().data() + c * split.inner, split, peaks[c]);
     }
     return scales;
   }

@@ -27,8 +27,9 @@ std::string to_string(const Storage& storage);
 Tensor round_through(const Tensor& tensor, const Storage& storage);
 
 /// The scale of each output channel (an index along `axis`) when constant weights are narrowed to `dtype`.
-/// For int8 it is the channel's largest magnitude over 127. For float16 it is 1, or one power of two for the whole
-/// tensor if the weights would overflow or drown in subnormals. It is never zero.
+/// For int8 it is the channel's largest magnitude over 127, or the step of a grid that it already lies on. For float16
+/// it is 1, or one power of two for the whole tensor if the weights would overflow or drown in subnormals. It is never
+/// zero.
 std::vector<float> weight_scales(const Tensor& weights, int axis, DType dtype);
 
 /// The weights, in their own type, as they read back after being narrowed with `weight_scales`.

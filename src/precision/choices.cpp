@@ -16,7 +16,7 @@ class Annotator {
   std::vector<Storage> operands_of(const Node& node) const {
     const int count = multiplied_operands(node);
     if (count == 0) return {};
-    const Storage type = arithmetic_of(node);
+    const Storage type = operand_type_for(node);
     if (type == Storage{}) return {};
     std::vector<Storage> operands(count, type);
     for (int i = 0; i < count; ++i) {
@@ -76,7 +76,7 @@ class Annotator {
            std::any_of(group.readers.begin(), group.readers.end(), [&](const Use& use) { return is(use.node); });
   }
 
-  Storage arithmetic_of(const Node& node) const {
+  Storage operand_type_for(const Node& node) const {
     bool exact = false;
     bool beyond_half = false;
     for (int i = 0; i < multiplied_operands(node); ++i) {
@@ -85,7 +85,9 @@ class Annotator {
     }
     const GroupRange& data = range_of(*node.input(0));
     const Precision wanted = exact && !data.on_grid ? Precision::kFp32 : choices_.nodes[node.id()];
-    if (wanted == Precision::kInt8 && data.int8_scale > 0 && suits_int8(node, roles_)) return {DType::kInt8};
+    if (wanted == Precision::kInt8 && data.int8_scale > 0 &&
+        (data.on_grid ? has_int8_form(node) : suits_int8(node, roles_)))
+      return {DType::kInt8};
     if (node.input(0)->dtype() != DType::kFloat32) return {node.input(0)->dtype()};
     if (wanted == Precision::kFp32) return {};
     if (wanted == Precision::kTf32) return {.tf32 = true};
@@ -98,15 +100,27 @@ class Annotator {
 
 }  // namespace
 
-bool suits_int8(const Node& node, const Roles& roles) {
-  if (multiplied_operands(node) == 0 || !weight_axis(node, 1)) return false;
-  const Value& data = *node.input(0);
-  // Products of pooled statistics, such as gates and classifiers, cost little and decide much.
-  if (roles.groups()[roles.group_of(data)].delicate || data.constant() != nullptr) return false;
+bool has_int8_form(const Node& node) {
+  if (multiplied_operands(node) == 0 || !weight_axis(node, 1) || node.input(0)->constant() != nullptr) return false;
   // An image's few channels would fill a fraction of an integer instruction's depth.
   constexpr int kMostImageChannels = 4;
-  if (node.as<Conv>() != nullptr) return is_at_most(data.shape()[1], kMostImageChannels) != Verdict::kProven;
+  if (node.as<Conv>() != nullptr) return is_at_most(node.input(0)->shape()[1], kMostImageChannels) != Verdict::kProven;
   return node.as<MatMul>() != nullptr && node.input(1)->rank() == 2;
+}
+
+bool suits_int8(const Node& node, const Roles& roles) {
+  if (!has_int8_form(node)) return false;
+  // Products of pooled statistics, such as gates and classifiers, cost little and decide much.
+  const StorageGroup& data = roles.groups()[roles.group_of(*node.input(0))];
+  return !data.delicate && !data.exact;
+}
+
+Precision arithmetic_of(const Node& node) {
+  const Storage type = node.narrowed_operands.empty() ? Storage{} : node.narrowed_operands.front();
+  if (type.dtype == DType::kFloat32) return type.tf32 ? Precision::kTf32 : Precision::kFp32;
+  return type.dtype == DType::kInt8      ? Precision::kInt8
+         : type.dtype == DType::kFloat16 ? Precision::kFp16
+                                         : Precision::kBf16;
 }
 
 void annotate(Graph& graph, const Roles& roles, const Choices& choices) {

@@ -32,8 +32,13 @@ struct Choices {
   std::vector<GroupRange> ranges;
 };
 
-/// Whether INT8 suits this product at all: it has constant weights, and enough work to gain from it.
+/// Whether the integer kernels can take this product: it has constant weights, and channels enough to fill them.
+bool has_int8_form(const Node& node);
+/// Whether it is also worth quantising.
 bool suits_int8(const Node& node, const Roles& roles);
+
+/// What an annotated product multiplies in.
+Precision arithmetic_of(const Node& node);
 
 /// Sets `narrowed` and `narrowed_operands` throughout the graph that `roles` describes.
 void annotate(Graph& graph, const Roles& roles, const Choices& choices);

@@ -11,6 +11,10 @@
 
 namespace ingot {
 
+/// The default tolerances. docs/precision.md has the measurements behind them.
+inline constexpr double kHalfTolerance = 1e-2;
+inline constexpr double kInt8Tolerance = 0.25;
+
 /// What the model called things, before simplification merged and dropped some.
 struct ModelNames {
   std::set<std::string> nodes;

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "graph/graph.h"
+#include "ingot/options.h"
+
+namespace ingot {
+
+/// The inputs that a build is measured on: the user's, or else one made-up sample.
+class Samples {
+ public:
+  using Visit = std::function<void(std::size_t index, const std::vector<Tensor>& inputs)>;
+
+  /// Both must outlive this.
+  Samples(const Graph& graph, const BuildOptions& options);
+
+  bool synthetic() const { return !options_.data; }
+  /// Holds one sample at a time. Throws, naming the sample, if one does not fit the model or is not finite.
+  void each(const std::string& stage, const Visit& visit) const;
+
+ private:
+  const Graph& graph_;
+  const BuildOptions& options_;
+  mutable std::size_t known_count_ = 0;
+};
+
+}  // namespace ingot

@@ -1,0 +1,43 @@
+// Runs of the FP32 graph that find its answers and its tensors' ranges.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "precision/choices.h"
+#include "precision/histogram.h"
+#include "precision/judge.h"
+#include "precision/samples.h"
+
+namespace ingot {
+
+class Survey {
+ public:
+  /// Keeps a copy of the graph, whose annotations must be FP32's. The other arguments must outlive it.
+  Survey(const Graph& graph, const Roles& roles, const Samples& samples, const BuildOptions& options,
+         const Backend& backend);
+
+  /// One pass over the samples, which gives `judge` its cases. With `find_peaks` it also reduces every tensor that may
+  /// be narrowed to its largest magnitude, on the device, so that little has to be copied back.
+  void run(Judge& judge, bool find_peaks);
+
+  /// By value id, for those that `run` looked at. Infinite if the value held an infinity or NaN.
+  const std::map<int, float>& peaks() const { return peaks_; }
+
+  /// By value id. It takes as many passes as the host's memory demands.
+  std::map<int, Histogram> histograms(const Values& values) const;
+
+  /// Chooses the power of two that keeps each group clear of both ends of float16's range.
+  void fit_half_ranges(std::vector<GroupRange>& ranges) const;
+
+ private:
+  Graph graph_;
+  const Roles& roles_;
+  const Samples& samples_;
+  const BuildOptions& options_;
+  const Backend& backend_;
+  std::map<int, float> peaks_;
+  Bindings largest_shapes_;
+};
+
+}  // namespace ingot
