@@ -10,6 +10,7 @@
 ///     ingot::NamedTensors outputs = context.run({{"input", image}});
 
 #include "ingot/build.h"
+#include "ingot/compare.h"
 #include "ingot/context.h"
 #include "ingot/device.h"
 #include "ingot/engine.h"

@@ -44,7 +44,7 @@ BuildBackend::BuildBackend(const TargetChain& chain, BuildLimits& limits)
 
 Backend BuildBackend::backend() {
   return {[this](const Graph& graph) { return compile_trial(graph); },
-          [this](const Graph& graph) { return compile_finished(graph); }, simulated_};
+          [this](const Graph& graph) { return compile_finished(graph); }, simulated_, chain_.front()->name() != "cpu"};
 }
 
 Runnable BuildBackend::compile_trial(const Graph& graph) {

@@ -24,6 +24,8 @@ struct Backend {
   std::function<Runnable(const Graph& graph)> finish;
   /// Whether what `finish` returns only imitates the target's rounding, because the target is not on this machine.
   bool simulated = false;
+  /// Whether the target has float16, bfloat16 and TF32. Without them, all that is not INT8 is FP32.
+  bool has_short_floats = true;
 };
 
 }  // namespace ingot

@@ -56,6 +56,7 @@ class Annotator {
     }
 
     if (first.dtype() != DType::kFloat32 || (group.delicate && !group.multiplied)) return std::nullopt;
+    if (!choices_.has_short_floats) return std::nullopt;
     if (is_touched_in(group, Precision::kFp32) || is_touched_in(group, Precision::kTf32)) return std::nullopt;
     if (is_touched_in(group, Precision::kBf16)) return Storage{DType::kBfloat16};
     if (range.beyond_half) return std::nullopt;
@@ -89,7 +90,7 @@ class Annotator {
         (data.on_grid ? has_int8_form(node) : suits_int8(node, roles_)))
       return {DType::kInt8};
     if (node.input(0)->dtype() != DType::kFloat32) return {node.input(0)->dtype()};
-    if (wanted == Precision::kFp32) return {};
+    if (wanted == Precision::kFp32 || !choices_.has_short_floats) return {};
     if (wanted == Precision::kTf32) return {.tf32 = true};
     return {wanted == Precision::kBf16 || beyond_half ? DType::kBfloat16 : DType::kFloat16};
   }

@@ -30,6 +30,8 @@ struct Choices {
   std::vector<Precision> nodes;
   /// By group.
   std::vector<GroupRange> ranges;
+  /// As in Backend.
+  bool has_short_floats = true;
 };
 
 /// Whether the integer kernels can take this product: it has constant weights, and channels enough to fill them.

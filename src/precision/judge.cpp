@@ -8,7 +8,7 @@
 namespace ingot {
 namespace {
 
-constexpr std::size_t kMostCases = 16;
+constexpr std::size_t kMostCases = 8;
 constexpr std::size_t kMostCaseBytes = std::size_t{128} << 20;
 
 bool is_void(const Tensor& tensor) {

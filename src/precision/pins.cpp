@@ -17,7 +17,7 @@ std::string why_unmet(const Node& node, Precision pinned) {
   }
   if (node.input(0)->dtype() != DType::kFloat32)
     return formatted("the model itself computes it in {}", node.input(0)->dtype());
-  return node.narrowed_operands.empty() ? "it multiplies values that come from indices"
+  return node.narrowed_operands.empty() ? "the target lacks that type, or the operands come from indices"
                                         : "its operands span more than float16 can";
 }
 

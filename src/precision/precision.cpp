@@ -108,6 +108,12 @@ class PrecisionStage {
       scales_origin_ = "the model's own";
     }
     for (const auto& [id, pin] : pinned_) choices_.nodes[id] = pin;
+    choices_.has_short_floats = backend_.has_short_floats;
+    if (!backend_.has_short_floats && !allows_only(Precision::kFp32) && !allows(Precision::kInt8)) {
+      report_.summary.emplace_back("this target has no floats shorter than FP32, so the engine computes in FP32");
+      log_info("{}", report_.summary.back());
+      choices_.nodes.assign(choices_.nodes.size(), Precision::kFp32);
+    }
     if (!options_.calibration_cache.empty() && (!grids_.empty() || !allows(Precision::kInt8))) {
       log_warning("the calibration cache is not used, because {}",
                   grids_.empty() ? "INT8 was not asked for" : "the model has its own scales");
@@ -135,7 +141,8 @@ class PrecisionStage {
   }
 
   void measure(Survey& survey) {
-    survey.run(judge_, allows(Precision::kFp16) || allows(Precision::kInt8));
+    const bool may_use_half = backend_.has_short_floats && (allows(Precision::kFp16) || allows(Precision::kInt8));
+    survey.run(judge_, may_use_half || !options_.calibration_cache_output.empty());
     survey.fit_half_ranges(choices_.ranges);
     report_.samples = static_cast<std::int64_t>(judge_.cases());
     report_.synthetic = samples_.synthetic();
@@ -157,8 +164,9 @@ class PrecisionStage {
         scales_origin_ = "invented, so this engine is good for timing only";
       } else if (options_.dynamic_ranges.empty()) {
         log_warning(
-            "INT8 needs scales, so this engine is 16-bit. For INT8, give samples with --data, a calibration cache, "
-            "or a model with Q/DQ nodes; to time INT8 without them, pass --uncalibrated-int8");
+            "INT8 needs scales, so this engine is {}. For INT8, give samples with --data, a calibration cache, "
+            "or a model with Q/DQ nodes; to time INT8 without them, pass --uncalibrated-int8",
+            backend_.has_short_floats ? "16-bit" : "FP32");
       }
     }
     if (options_.calibration_cache_output.empty()) return;

@@ -120,7 +120,8 @@ bool Repairer::widen_enough(Choices& choices, Precision wide, double target, Jud
 
 void Repairer::repair(Choices& choices, double target, std::vector<PrecisionReport::Repair>& record) {
   Judgement judgement = try_out(choices);
-  if (judgement.worst <= target || widen_enough(choices, Precision::kFp16, target, judgement, record)) return;
+  if (judgement.worst <= target) return;
+  if (choices.has_short_floats && widen_enough(choices, Precision::kFp16, target, judgement, record)) return;
   widen_enough(choices, Precision::kFp32, target, judgement, record);
 }
 

@@ -50,7 +50,7 @@ std::string describe_check(const PrecisionReport& report) {
 // How the group's range has changed the way it is stored or multiplied, if it has.
 std::optional<Storage> storage_forced_by_range(const StorageGroup& group, const GroupRange& range,
                                                const Choices& choices) {
-  if (range.half_scale == 1) return std::nullopt;
+  if (range.half_scale == 1 || !choices.has_short_floats) return std::nullopt;
   const Value& first = *group.members.front();
   const Storage rescaled{DType::kFloat16, range.half_scale};
   if (first.narrowed == rescaled) return rescaled;

@@ -11,6 +11,7 @@ namespace ingot::tools {
 /// What the command line said. Each command reads the members that it has flags for.
 struct Arguments {
   std::string source;  ///< A model or an engine.
+  std::string engine;  ///< To compare with the model.
   std::string output;
 
   BuildOptions build;
@@ -35,6 +36,7 @@ int build_command(const Arguments& arguments);
 int run_command(const Arguments& arguments);
 int bench_command(const Arguments& arguments);
 int inspect_command(const Arguments& arguments);
+int compare_command(const Arguments& arguments);
 int doctor_command();
 
 }  // namespace ingot::tools

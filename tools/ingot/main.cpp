@@ -186,6 +186,7 @@ class CommandLine {
     add_run();
     add_bench();
     add_inspect();
+    add_compare();
     add_command("doctor", "Say which GPU, driver and kernel compiler were found", "ingot doctor",
                 [](const Arguments&) { return doctor_command(); });
   }
@@ -284,6 +285,21 @@ class CommandLine {
     command.add_flag_callback(
         "--json", [this] { arguments_.json = "-"; }, "Print JSON");
     add_placement_flags(command, arguments_.build);
+  }
+
+  void add_compare() {
+    CLI::App& command =
+        add_command("compare", "Show an engine's error against its model in FP32, by output and by layer",
+                    "ingot compare model.onnx model.engine --data samples.npz", compare_command);
+    add_source(command, "MODEL", "The ONNX file");
+    command.add_option("ENGINE", arguments_.engine, "The engine that was built from it")->required()->type_name("");
+    Flags flags(command, "Options");
+    flags.text("--data", "PATH", "Samples: .npz, .npy, images, or a folder (default: synthetic)", arguments_.data);
+    flags.value("--tolerance", "X", "The relative error allowed in each output (default: the engine's own)",
+                [this](const std::string& text) { arguments_.build.tolerance = positive_number(text); });
+    flags.value("--threads", "N", "CPU threads (default: all that the process may use)",
+                [this](const std::string& text) { arguments_.build.threads = integer_within(text, 1, 4096); });
+    add_image_flags(command, arguments_.preprocessing);
   }
 
   CLI::App app_{"Ingot turns an ONNX model into a tuned engine, and runs it.", "ingot"};

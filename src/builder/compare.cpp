@@ -1,0 +1,208 @@
+#include "ingot/compare.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/log.h"
+#include "builder/build_backend.h"
+#include "builder/planner.h"
+#include "graph/builder.h"
+#include "graph/ops/views.h"
+#include "onnx/import.h"
+#include "passes/simplify.h"
+#include "precision/deviation.h"
+#include "precision/samples.h"
+#include "runtime/engine_state.h"
+
+namespace ingot {
+namespace {
+
+constexpr double kFloat32Tolerance = 1e-3;
+
+std::vector<std::string> ports_of(const Graph& graph) {
+  std::vector<std::string> ports;
+  for (const Value* input : graph.inputs()) ports.push_back(formatted("{} '{}'", input->dtype(), input->name));
+  for (const std::string& name : graph.output_names()) ports.push_back(formatted("output '{}'", name));
+  return ports;
+}
+
+Graph without_rounding(const Graph& graph) {
+  Graph plain = graph.clone();
+  for (Node& node : plain.nodes()) {
+    node.narrowed_operands.clear();
+    for (Value* result : node.outputs()) result->narrowed.reset();
+  }
+  return plain;
+}
+
+std::optional<TargetChain> chain_that_runs_here(const TargetPlan& plan) {
+  try {
+    TargetChain chain = make_target_chains(plan.target).front();
+    return runs_here(*chain.front()) ? std::optional(std::move(chain)) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;  // Its compiler is missing.
+  }
+}
+
+class EngineComparer {
+ public:
+  EngineComparer(std::shared_ptr<const EngineContents> contents, const BuildOptions& options)
+      : contents_(std::move(contents)), graph_(*contents_->graph), options_(options), plan_(&contents_->plans.front()) {
+    for (const TargetPlan& plan : contents_->plans) {
+      if (std::optional<TargetChain> chain = chain_that_runs_here(plan)) {
+        plan_ = &plan;
+        chain_ = std::move(*chain);
+        break;
+      }
+    }
+    result_.target = plan_->target;
+    result_.simulated = chain_.empty();
+    if (result_.simulated) chain_ = make_target_chains("reference").front();
+  }
+
+  Comparison run(const Graph& model, double tolerance) {
+    result_.tolerance = tolerance;
+    compare_outputs(model);
+    compare_layers();
+    const auto wrong = [&](const auto& item) { return item.error > tolerance; };
+    result_.passed = std::ranges::none_of(result_.outputs, wrong);
+    result_.different_model = result_.different_model && !result_.passed;
+    const auto first = std::ranges::find_if(result_.layers, wrong);
+    if (!result_.passed && first != result_.layers.end()) result_.first_wrong_layer = first - result_.layers.begin();
+    return result_;
+  }
+
+ private:
+  Runnable compiled(const Graph& graph, const TargetChain& chain) const {
+    return make_runnable(graph, std::make_shared<const TargetPlan>(plan_graph(graph, chain, options_)), options_);
+  }
+
+  void compare_outputs(const Graph& model) {
+    const Runnable truth = compiled(model, host_);
+    const Runnable engine =
+        result_.simulated ? compiled(graph_, chain_) : make_runnable(graph_, {contents_, plan_}, options_);
+    for (const std::string& name : graph_.output_names()) result_.outputs.push_back({name, 0});
+    const Samples samples(graph_, options_);
+    result_.synthetic = samples.synthetic();
+    double worst = -1;
+    samples.each("compare", [&](std::size_t index, const std::vector<Tensor>& inputs) {
+      const std::vector<Tensor> expected = truth.run(inputs);
+      const std::vector<Tensor> actual = engine.run(inputs);
+      double error = 0;
+      for (std::size_t i = 0; i < expected.size(); ++i) {
+        const double found = deviation(actual[i], expected[i]);
+        result_.outputs[i].error = std::max(result_.outputs[i].error, found);
+        error = std::max(error, found);
+      }
+      ++result_.samples;
+      if (error <= worst) return;
+      worst = error;
+      result_.worst_sample = static_cast<std::int64_t>(index);
+      worst_inputs_.clear();
+      for (const Tensor& input : inputs) worst_inputs_.push_back(input.clone());
+      worst_answers_ = expected;
+    });
+  }
+
+  // A target names some tensors of its own, which the graph lacks. Those layers are left out.
+  std::vector<const Value*> list_layers() {
+    std::map<std::string, const Value*> by_name;
+    for (const Node& node : graph_.nodes()) {
+      for (const Value* result : node.outputs()) by_name[result->name] = result;
+    }
+    std::vector<const Value*> written;
+    std::set<const Value*> seen;
+    for (const PlacedStage& stage : plan_->stages) {
+      for (const LayerRecord& layer : stage.compiled.layers) {
+        for (const std::string& name : layer.outputs) {
+          const auto found = by_name.find(name);
+          if (name.empty() || found == by_name.end() || !seen.insert(found->second).second) continue;
+          written.push_back(found->second);
+          result_.layers.push_back({join(layer.origins, " + "), name, to_string(found->second->storage())});
+        }
+      }
+    }
+    return written;
+  }
+
+  // A view of a tensor that is stored anyway reads it as it lies in memory, and joins no fusion.
+  std::vector<Tensor> observe(Graph graph, std::span<const Value* const> values, const TargetChain& chain) const {
+    for (const Value* value : values) {
+      Value* view = GraphBuilder(graph).add(Reshape{value->shape()}, {graph.value(value->id())});
+      graph.add_output(formatted("layer #{}", value->id()), view);
+    }
+    return compiled(graph, chain).run(worst_inputs_);
+  }
+
+  void compare_layers() {
+    const std::vector<const Value*> written = list_layers();
+    const double budget = std::min(static_cast<double>(spare_host_bytes(options_)) / 8, 1e9);
+    const std::size_t outputs = graph_.outputs().size();
+    for (std::size_t first = 0, last = 0; first < written.size(); first = last) {
+      report_progress(options_, "compare layers", first, written.size());
+      for (double bytes = 0; last < written.size() && (last == first || bytes < budget); ++last) {
+        bytes += static_cast<double>(element_count(written[last]->shape()).typical()) * size_of(written[last]->dtype());
+      }
+      const std::span<const Value* const> some(written.data() + first, last - first);
+      const std::vector<Tensor> expected = observe(without_rounding(graph_), some, host_);
+      const std::vector<Tensor> actual = observe(graph_.clone(), some, chain_);
+      for (std::size_t i = 0; i < some.size(); ++i) {
+        result_.layers[first + i].error = deviation(actual[outputs + i], expected[outputs + i]);
+      }
+      for (std::size_t i = 0; i < outputs; ++i) {
+        result_.different_model =
+            result_.different_model || deviation(expected[i], worst_answers_[i]) > result_.tolerance;
+      }
+    }
+  }
+
+  std::shared_ptr<const EngineContents> contents_;
+  const Graph& graph_;
+  const BuildOptions& options_;
+  const TargetPlan* plan_;
+  TargetChain chain_;
+  const TargetChain host_ = make_target_chains("cpu").front();
+  Comparison result_;
+  std::vector<Tensor> worst_inputs_;
+  std::vector<Tensor> worst_answers_;
+};
+
+}  // namespace
+
+Comparison compare(const std::string& model_path, const Engine& engine, const CompareOptions& options) {
+  const WarningScope warnings;
+  const std::shared_ptr<const EngineContents> contents = engine.state().contents;
+  const double built_to = contents->precision.tolerance;
+  const double tolerance = options.tolerance.value_or(built_to > 0 ? built_to : kFloat32Tolerance);
+  if (!(tolerance > 0)) throw error(ErrorCode::kInvalidArgument, "the tolerance must be positive, not {}", tolerance);
+
+  Graph model;
+  try {
+    model = onnx::import_file(model_path, contents->profiles, contents->fixed_inputs);
+  } catch (Error& failure) {
+    failure.during("reading the model with the engine's input shapes");
+    throw;
+  }
+  if (ports_of(model) != ports_of(*contents->graph)) {
+    throw error(ErrorCode::kInvalidArgument, "the engine was not built from '{}': it has {}, and the model has {}",
+                model_path, join(ports_of(*contents->graph)), join(ports_of(model)));
+  }
+  simplify(model);
+
+  BuildOptions wanted;
+  wanted.precision = contents->precision.requested;
+  wanted.profiles = contents->profiles;
+  wanted.data = options.data;
+  wanted.threads = options.threads;
+  wanted.progress = options.progress;
+  wanted.optimization_level = 0;
+  BuildLimits limits(wanted);
+  try {
+    return EngineComparer(contents, limits.options()).run(model, tolerance);
+  } catch (const Error&) {
+    limits.rethrow_callback_failure();
+    throw;
+  }
+}
+
+}  // namespace ingot
