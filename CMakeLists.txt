@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(Ingot VERSION 0.1.0 DESCRIPTION "Turns ONNX models into tuned inference engines" LANGUAGES C CXX)
 
+option(INGOT_PROGRAMS "Build the command-line programs" ON)
 option(INGOT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_PYTHON "Build the Python module, which needs nanobind" OFF)
 
@@ -14,12 +15,14 @@ endforeach()
 
 include(cmake/Libraries.cmake)
 
-add_subdirectory(tools)
-add_subdirectory(compat)
-if(INGOT_PYTHON)
-  add_subdirectory(python)
+if(INGOT_PROGRAMS)
+  add_subdirectory(tools)
+  add_subdirectory(compat)
+  if(INGOT_PYTHON)
+    add_subdirectory(python)
+  endif()
+  include(cmake/Install.cmake)
 endif()
-include(cmake/Install.cmake)
 
 if(INGOT_TESTS)
   enable_testing()

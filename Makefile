@@ -2,6 +2,7 @@
 # make demo         builds an engine for a small digit classifier, and runs it
 # make test         runs every test
 # make test-models  checks published models against ONNX Runtime; it downloads them, and PyTorch
+# make test-aarch64 cross-builds for Arm, and runs the CPU target's tests under emulation
 # make operators    rewrites docs/operators.md
 # make lint         runs the formatters' checks, the linters and the type checker
 # make format       rewrites the sources in the project's format
@@ -20,12 +21,12 @@ CMAKE_FLAGS ?= -DINGOT_UNITY=ON
 VENV := .venv
 PYTHON := $(VENV)/bin/python
 PROGRAMS := ingot ingotexec
-GPU_TESTS := $(patsubst tests/%/CMakeLists.txt,test_%,$(wildcard tests/cuda*/CMakeLists.txt tests/operators/CMakeLists.txt))
+GPU_TESTS := test_cpu $(patsubst tests/%/CMakeLists.txt,test_%,$(wildcard tests/cuda*/CMakeLists.txt tests/operators/CMakeLists.txt))
 SOURCES = git ls-files --cached --others --exclude-standard
 CPP_SOURCES = $(shell $(SOURCES) '*.c' '*.cpp' '*.h' '*.cuh')
 TYPED_PYTHON = $(shell $(SOURCES) '*.py' '*.pyi' ':!tests')
 
-.PHONY: all demo test test-models operators lint format dist deb wheel clean configure configure-python
+.PHONY: all demo test test-models test-aarch64 operators lint format dist deb wheel clean configure configure-python
 .NOTPARALLEL:
 
 all: configure
@@ -39,6 +40,16 @@ test: configure-python
 	cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	INGOT=$(abspath $(BUILD))/bin/ingot $(PYTHON) -m pytest -q
+
+QEMU := qemu-aarch64 -L /usr/aarch64-linux-gnu
+test-aarch64:
+	@scripts/install-packages build aarch64
+	@test -f $(BUILD)/aarch64/build.ninja || \
+	  cmake -S . -B $(BUILD)/aarch64 -G Ninja --toolchain cmake/aarch64.toolchain.cmake $(CMAKE_FLAGS)
+	cmake --build $(BUILD)/aarch64 -j $(JOBS) --target test_cpu test_operators
+	$(QEMU) $(BUILD)/aarch64/bin/test_cpu --gtest_brief=1
+	$(QEMU) $(BUILD)/aarch64/bin/test_operators --gtest_brief=1 --gtest_filter='cpu.*'
+	$(QEMU) -cpu cortex-a57 $(BUILD)/aarch64/bin/test_operators --gtest_brief=1 --gtest_filter='cpu.*/int8'
 
 test-models: all $(BUILD)/models-venv/installed
 	$(BUILD)/models-venv/bin/python tests/published_models/check_models.py --ingot $(BUILD)/bin/ingot \

@@ -17,7 +17,7 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   add_cpu_kernels(neon table.cpp HWY_NEON)
-  add_cpu_kernels(neon_dot dot_product.cpp HWY_NEON INGOT_ISA_EXTENSION="+dotprod")
+  add_cpu_kernels(neon_dot dot_product.cpp HWY_NEON INGOT_ISA_EXTENSION=",arch=armv8.2-a+crypto+dotprod")
 else()
   # Highway distrusts its plain C++ vectors under GCC 12.2 for a fault in an operation that we do not use.
   add_cpu_kernels(portable table.cpp HWY_EMU128 HWY_BROKEN_EMU128=0)

@@ -54,6 +54,14 @@ class FusedAttention final : public Operation {
     return tensor.in(frame) + offset_of(head, std::span(out_.shape).first(2), tensor.strides) + row * tensor.strides[2];
   }
 
+  // A head's rows are short and far apart, which the processor's own prefetching does not follow.
+  void fetch_rows(Frame frame, Index head, Index row) const {
+    for (const Strided* tensor : {&queries_, &keys_, &values_}) {
+      const std::byte* first = row_of(*tensor, frame, head, row);
+      for (Index at = 0; at < tensor->shape[3] * kFloatBytes; at += 64) __builtin_prefetch(first + at, 0, 2);
+    }
+  }
+
   void multiply(const std::byte* const* table, Index rows, const WeightLayout& layout, const std::byte* packed,
                 Index panel, const Sink& sink, float* partial) const {
     const Index columns = layout.columns_of(panel).size();
@@ -83,6 +91,7 @@ class FusedAttention final : public Operation {
       const std::byte* bias = bias_.buffer < 0 ? nullptr : row_of(bias_, frame, head, queries.begin + i);
       shares[i] = keys == 0 ? 0 : 1 / kernels_.exponentiate(row, keys, scale_, reinterpret_cast<const float*>(bias));
       table[i] = reinterpret_cast<const std::byte*>(row);
+      if (head + 1 < heads_) fetch_rows(frame, head + 1, queries.begin + i);
     }
     for (Index panel = 0; panel < value_layout_.panels(); ++panel) {
       const Range columns = value_layout_.columns_of(panel);

@@ -36,7 +36,7 @@ Epilogue::Epilogue(const Step& step, const Setting& setting, bool quantized) : p
 
   const auto stores = [](const Program::Code& each) { return each.kind == Instruction::Kind::kStore; };
   if (user >= 0 && stores(code[user]) && std::count_if(code.begin(), code.end(), stores) == 1) {
-    out_ = as_matrix(code[user].access, quantized);
+    out_ = as_matrix(code[user].access, quantized && activation_.rounding_scale == 0);
   }
   program_.begin_at(result);
 }
@@ -52,6 +52,11 @@ std::optional<Epilogue::Matrix> Epilogue::as_matrix(const Strided& access, bool 
 }
 
 bool Epilogue::absorb(const Program::Code& user, int result, const Setting& setting, bool quantized) {
+  if (activation_.rounding_scale != 0) return false;
+  if (user.kind == Instruction::Kind::kRound && quantized && user.storage.dtype == DType::kInt8) {
+    activation_.rounding_scale = user.storage.scale;
+    return true;
+  }
   if (user.kind != Instruction::Kind::kApply || user.operands.size() > 2) return false;
   const Program::Code& other = program_.code()[user.operands[0] == result ? user.operands.back() : user.operands[0]];
   const bool activated = activation_.leaks || activation_.clamps;

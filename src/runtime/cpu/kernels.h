@@ -35,6 +35,8 @@ struct Sink {
   /// Not zero where the elements are quantised, which only `Kernels::rescale` handles.
   float out_scale = 0;
   float addend_scale = 0;
+  /// Likewise, where results stay floats but are rounded as if quantised.
+  float rounding_scale = 0;
 
   static Sink plain(void* out, Index stride) { return {static_cast<std::byte*>(out), stride * Index{sizeof(float)}}; }
 };
@@ -56,6 +58,8 @@ struct Block {
   Index initial_stride = 0;  ///< In words.
   /// How much to fetch into the cache meanwhile, from the end of `weights` on.
   Index prefetch_bytes = 0;
+  /// Whether the sink's rows are likely to be far from the core, and worth fetching while the sums are taken.
+  bool fetches_results = false;
 };
 
 /// Rows of floats that a pointwise kernel reads.

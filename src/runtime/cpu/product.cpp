@@ -7,7 +7,7 @@
 namespace ingot::cpu {
 namespace {
 
-constexpr Index kPieceWords = 256;
+constexpr Index kPieceWords = 384;
 /// Weights larger than this are taken to come from beyond the second-level cache each time they are used.
 constexpr Index kCachedWeightBytes = 256 << 10;
 
@@ -136,6 +136,7 @@ class Product {
                            reinterpret_cast<const float*>(weights + layout_.scales_offset(where.matrix, panel)),
                            rows.size(), columns.size(), sink);
         } else {
+          block.fetches_results = true;
           multiply_deep(kernels_, kernels_.multiply, block, sink, partial, fetches);
         }
         epilogue_.finish(frame, out_rows, out_columns, staging, stride, scratch);
@@ -254,6 +255,7 @@ void multiply_deep(const Kernels& kernels, MultiplyKernel multiply, const Block&
       piece.prefetch_bytes = streams ? bytes : 0;
       const bool is_last = tap_part + 1 == tap_parts && depth_part + 1 == depth_parts;
       piece.columns = is_last ? block.columns : word_bytes / kFloatBytes;
+      piece.fetches_results = is_last && block.fetches_results;
       multiply(piece, is_last ? sink : unfinished);
       piece.weights += bytes;
       piece.initial = partial;

@@ -23,9 +23,7 @@ Place activations(Planner& planner, const Node& node, int operand, std::optional
   const Value* value = node.input(operand);
   const Storage* int8 = int8_operand(node, operand);
   if (multiplies_int8(node)) return planner.suited(value, {DType::kInt8, int8->scale, contiguous_axis});
-  const bool is_rounded = int8 == nullptr || (value->narrowed == *int8 && value->producer() != nullptr &&
-                                              has_epilogue(*value->producer()) && !value->is_graph_output());
-  if (is_rounded || planner.find(value).scale == int8->scale) {
+  if (int8 == nullptr || (value->narrowed == *int8 && planner.rounded_values.contains(value))) {
     return planner.suited(value, {DType::kFloat32, 0, contiguous_axis});
   }
   Order order = planner.find(value).layout.order();

@@ -43,7 +43,7 @@ Order order_of_operands(Planner& planner, const Node& node) {
 void lower_concat(Planner& planner, const Node& node) {
   const Place whole = planner.allot(node.output(), order_of_operands(planner, node));
   for (int i = 0; i < std::ssize(node.inputs()); ++i) {
-    planner.copy(planner.find(node.input(i)), part_of_concat(node, whole, i));
+    planner.copy(planner.find(node.input(i)), planner.part_of_concat(node, whole, i));
   }
 }
 

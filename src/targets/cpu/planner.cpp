@@ -30,11 +30,13 @@ View Place::view(const Order& order) const {
   return view;
 }
 
-Place part_of_concat(const Node& concat, const Place& whole, int index) {
+Place Planner::part_of_concat(const Node& concat, const Place& whole, int index) {
   const int axis = concat.as<Concat>()->axis;
-  Extent start = 0;
-  for (int i = 0; i < index; ++i) start += concat.input(i)->shape()[axis];
-  return whole.with(whole.layout.sliced(axis, start, concat.input(index)->shape()[axis]).value());
+  Shape& starts = concat_starts_.try_emplace(&concat, Shape(1)).first->second;
+  for (int i = static_cast<int>(starts.size()) - 1; i < index; ++i) {
+    starts.push_back(starts.back() + concat.input(i)->shape()[axis]);
+  }
+  return whole.with(whole.layout.sliced(axis, starts[index], concat.input(index)->shape()[axis]).value());
 }
 
 Planner::Planner(const Graph& graph) : graph_(graph), places_(graph.value_id_limit()) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -39,6 +41,8 @@ class Planner {
   explicit Planner(const Graph& graph);
 
   Plan plan;
+  /// Values that lie in memory with the rounding that their `narrowed` asks for.
+  std::set<const Value*> rounded_values;
 
   /// Adds a step to the layer in hand, which is number `plan.layer_count`.
   void add(Step step);
@@ -59,6 +63,9 @@ class Planner {
                   float scale = 0);
   Place constant(const Tensor& tensor, const std::string& name = {});
 
+  /// Where operand `index` of a Concat lies in its result.
+  Place part_of_concat(const Node& concat, const Place& whole, int index);
+
   /// Converts if the types differ. `to` has one stride to each axis.
   void copy(const Place& from, const Place& to);
   /// Writes `from` into the middle of `to`, and the one element of `filler` around it.
@@ -74,9 +81,7 @@ class Planner {
   const Graph& graph_;
   std::vector<std::vector<Place>> places_;  // By value: where it was made, and then its copies.
   std::vector<Place> outputs_;
+  std::map<const Node*, Shape> concat_starts_;
 };
-
-/// Where operand `index` of a Concat lies in its result.
-Place part_of_concat(const Node& concat, const Place& whole, int index);
 
 }  // namespace ingot::cpu

@@ -43,6 +43,7 @@ class ProgramWriter {
     Place place = planner_.allot(value, order_);
     const bool is_int8 = value->narrowed && value->narrowed->dtype == DType::kInt8 && !value->is_graph_output();
     if (is_int8 && place.scale == 0) result = round(result, *value->narrowed);
+    if (is_int8) planner_.rounded_values.insert(value);
     store(result, place);
     return place;
   }

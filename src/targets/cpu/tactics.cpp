@@ -63,10 +63,12 @@ Candidate winograd_candidate(const Step& step, int size, std::int64_t block_tile
   const auto in = static_cast<double>(step.inputs[0].shape.back().typical());
   const auto out = static_cast<double>(shape.back().typical());
   const double block = std::min(tiles, static_cast<double>(block_tiles));
-  const double products = tiles * positions * in * out / kMultiplyAddsPerCycle * (1 + 2 / std::max(block, 1.0));
+  const double products = tiles * positions * in * out / kMultiplyAddsPerCycle * (1 + 1 / std::max(block, 1.0));
   const double transforms = tiles * positions * (in + out) * 0.35;
   const double cycles = (products + transforms) * crowding(block * positions * (in + 64) * 4);
-  const double total = with_weights(cycles, positions * in * out * 4, std::ceil(tiles / block_tiles));
+  const double weight_bytes = positions * in * out * 4;
+  // Transformed weights are larger, so they must earn their memory.
+  const double total = with_weights(cycles, weight_bytes, std::ceil(tiles / block_tiles)) + 0.1 * weight_bytes;
   return {{size, block_tiles},
           {formatted("winograd{0}x{0}_tiles{1}", size, block_tiles), total / kCyclesPerMicrosecond}};
 }

@@ -17,21 +17,25 @@ HWY_INLINE Floats polynomial(Floats x, float first, Rest... rest) {
   }
 }
 
-HWY_INLINE Floats power_of_two(Ints exponent) {
-  return hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::Add(exponent, hn::Set(kInts, 127))));
+/// 2^n exp(x - n ln 2) for the nearest n, with the power of two divided by 2^kSpare.
+template <int kSpare>
+HWY_INLINE Floats scaled_exponential(Floats x) {
+  const Floats rounder = splat(kRounder + 127 - kSpare);  // With the bias of an exponent.
+  const Floats biased = hn::MulAdd(x, splat(1.44269504F), rounder);
+  const Floats n = hn::Sub(biased, rounder);
+  // ln 2 in two parts, the first short enough for its product to be exact.
+  const Floats r = hn::NegMulAdd(n, splat(1.42860677e-6F), hn::NegMulAdd(n, splat(0.693145752F), x));
+  const Floats series = polynomial(r, 1.F, 1.F, 1.F / 2, 1.F / 6, 1.F / 24, 1.F / 120, 1.F / 720);
+  return hn::Mul(series, hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, biased))));
 }
 
-// exp(x) = 2^n exp(x - n ln 2)
+/// At -88 the exponent's bits are all clear, which gives zero.
+HWY_INLINE Floats exponential_of_negative(Floats x) { return scaled_exponential<0>(at_least(x, splat(-88))); }
+
+// 2^n alone would overflow just before the result does.
 HWY_INLINE Floats exponential(Floats x) {
-  x = at_most(at_least(x, splat(-104)), splat(89));
-  const Ints n = hn::NearestInt(hn::Mul(x, splat(1.44269504F)));
-  const Floats steps = hn::ConvertTo(kFloats, n);
-  // ln 2 in two parts, the first short enough for its product to be exact.
-  const Floats r = hn::NegMulAdd(steps, splat(1.42860677e-6F), hn::NegMulAdd(steps, splat(0.693145752F), x));
-  const Floats series = polynomial(r, 1.F, 1.F, 1.F / 2, 1.F / 6, 1.F / 24, 1.F / 120, 1.F / 720, 1.F / 5040);
-  // 2^n alone would overflow at the ends of the range.
-  const Ints half = hn::ShiftRight<1>(n);
-  return hn::Mul(hn::Mul(series, power_of_two(half)), power_of_two(hn::Sub(n, half)));
+  const Floats half = scaled_exponential<1>(at_most(at_least(x, splat(-87.3F)), splat(89)));
+  return hn::Add(half, half);
 }
 
 HWY_INLINE Floats logarithm(Floats x) {
@@ -43,7 +47,7 @@ HWY_INLINE Floats logarithm(Floats x) {
 HWY_INLINE Floats sigmoid(Floats x) { return hn::Div(splat(1), hn::Add(splat(1), exponential(hn::Neg(x)))); }
 
 HWY_INLINE Floats softplus(Floats x) {
-  return hn::Add(at_least(x, zeros()), hn::Log1p(kFloats, exponential(hn::Neg(hn::Abs(x)))));
+  return hn::Add(at_least(x, zeros()), hn::Log1p(kFloats, exponential_of_negative(hn::Neg(hn::Abs(x)))));
 }
 
 HWY_INLINE Floats hyperbolic_tangent(Floats x) {
@@ -57,7 +61,7 @@ HWY_INLINE Floats hyperbolic_tangent(Floats x) {
 HWY_INLINE Floats error_complement(Floats t) {
   const Floats fit = polynomial(t, -1.12838125F, -0.63658309F, -0.102989137F, 0.019720871F, -6.47222216e-4F,
                                 -1.02421443e-3F, 3.46599263e-4F, -5.12202969e-5F, 3.013168e-6F);
-  return hn::IfThenZeroElse(hn::Gt(t, splat(4)), exponential(hn::Mul(t, fit)));
+  return hn::IfThenZeroElse(hn::Gt(t, splat(4)), scaled_exponential<0>(hn::Mul(t, fit)));
 }
 
 HWY_INLINE Floats error_function(Floats x) {

@@ -90,6 +90,15 @@ void multiply_tile(const Block& block, const Sink& sink, Index row, Prefetch pre
     }
   }
 
+  if (block.fetches_results) {
+    INGOT_UNROLLED for (int r = 0; r < kRows; ++r) {
+      INGOT_UNROLLED for (int line = 0; line < kVectors * kLanes; line += 16) {
+        __builtin_prefetch(out_row(sink, row + r) + line, 1);
+        if (sink.addend != nullptr) __builtin_prefetch(addend_row(sink, row + r) + line);
+      }
+    }
+  }
+
   const Word* weights = reinterpret_cast<const Word*>(block.weights);
   const Index end = block.offset + block.depth * kWordBytes;
   const std::byte* const* table = block.table + row;
@@ -98,20 +107,31 @@ void multiply_tile(const Block& block, const Sink& sink, Index row, Prefetch pre
     const std::byte* rows[kRows];
     INGOT_UNROLLED for (int r = 0; r < kRows; ++r) rows[r] = table[r];
     Index at = block.offset;
-    do {
+    const auto take_word = [&]() INGOT_TILE_LAMBDA {
       Vector w[kVectors];
       INGOT_UNROLLED for (int v = 0; v < kVectors; ++v) w[v] = hn::LoadU(words, weights + v * kLanes);
-      __builtin_prefetch(prefetch.next, 0, 2);
       INGOT_UNROLLED for (int r = 0; r < kRows; ++r) {
         Word word;
         std::memcpy(&word, rows[r] + at, sizeof(word));
         const Vector x = hn::Set(words, word);
         INGOT_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] = Arithmetic::multiply_add(x, w[v], sums[r][v]);
       }
-      prefetch.next += prefetch.step;
       weights += kVectors * kLanes;
       at += kWordBytes;
-    } while (at != end);
+    };
+    // With few multiplications to a word, the loop's own instructions would hold them up.
+    if constexpr (HWY_TARGET == HWY_AVX2 && kRows >= 5) {
+      while (at + 4 * kWordBytes <= end) {
+        __builtin_prefetch(prefetch.next, 0, 2);
+        prefetch.next += 4 * prefetch.step;
+        INGOT_UNROLLED for (int i = 0; i < 4; ++i) take_word();
+      }
+    }
+    while (at != end) {
+      __builtin_prefetch(prefetch.next, 0, 2);
+      prefetch.next += prefetch.step;
+      take_word();
+    }
     table += block.table_stride;
   } while (--taps != 0);
 

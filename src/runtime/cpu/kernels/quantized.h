@@ -69,11 +69,13 @@ inline constexpr int kQuantizedOffset = HWY_TARGET == HWY_NEON ? 0 : kQuantizedZ
 inline void rescale(const std::int32_t* sums, Index stride, const float* scales, Index rows, Index columns,
                     const Sink& destination) {
   const Sink sink = destination;
-  const Floats to_steps = splat(sink.out_scale != 0 ? 1 / sink.out_scale : 1);
-  for (Index row = 0; row < rows; ++row) {
-    for_vectors(columns, [&](Index i, auto span) HWY_ATTR {
-      const Floats sum = hn::ConvertTo(kFloats, hn::LoadU(kInts, sums + row * stride + i));
-      Floats x = hn::MulAdd(sum, load(scales + i, span), bias_of(sink, i, span));
+  const float step = sink.out_scale != 0 ? sink.out_scale : sink.rounding_scale;
+  const Floats to_steps = splat(step != 0 ? 1 / step : 1);
+  for_vectors(columns, [&](Index i, auto span) INGOT_TILE_LAMBDA {
+    const Floats scale = load(scales + i, span);
+    const Floats bias = bias_of(sink, i, span);
+    for (Index row = 0; row < rows; ++row) {
+      Floats x = hn::MulAdd(hn::ConvertTo(kFloats, hn::LoadU(kInts, sums + row * stride + i)), scale, bias);
       if (sink.addend_scale != 0) {
         const auto* addend = reinterpret_cast<const std::uint8_t*>(addend_row(sink, row));
         x = hn::MulAdd(load_quantized(addend + i, span), splat(sink.addend_scale), x);
@@ -81,10 +83,14 @@ inline void rescale(const std::int32_t* sums, Index stride, const float* scales,
         x = hn::Add(x, load(addend_row(sink, row) + i, span));
       }
       x = activate(x, sink);
-      if (sink.out_scale == 0) return store(x, out_row(sink, row) + i, span);
-      store_quantized(hn::Mul(x, to_steps), reinterpret_cast<std::uint8_t*>(out_row(sink, row)) + i, span);
-    });
-  }
+      if (sink.out_scale != 0) {
+        store_quantized(hn::Mul(x, to_steps), reinterpret_cast<std::uint8_t*>(out_row(sink, row)) + i, span);
+        continue;
+      }
+      if (step != 0) x = hn::Mul(hn::Round(saturate(hn::Mul(x, to_steps))), splat(step));
+      store(x, out_row(sink, row) + i, span);
+    }
+  });
 }
 
 }  // namespace ingot::cpu::INGOT_ISA

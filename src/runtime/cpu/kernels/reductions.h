@@ -81,7 +81,7 @@ inline float exponentiate(float* row, Index count, float scale, const float* bia
   largest = hn::MaxOfLanes(kFloats, largest);
   Floats sum = zeros();
   for_vectors(count, [&](Index i, auto span) HWY_ATTR {
-    const Floats weight = exponential(hn::Sub(load(row + i, span), largest));
+    const Floats weight = exponential_of_negative(hn::Sub(load(row + i, span), largest));
     store(weight, row + i, span);
     sum = hn::Add(sum, inside_or(weight, span, 0));
   });

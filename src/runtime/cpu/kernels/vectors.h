@@ -99,11 +99,24 @@ HWY_INLINE Floats load_quantized(const std::uint8_t* from, Span span) {
   return hn::ConvertTo(kFloats, hn::Sub(biased, hn::Set(kInts, kQuantizedZero)));
 }
 
-/// Rounds to nearest and saturates. NaN becomes zero.
+/// A float this large has a last place of 1, so adding it rounds to an integer and leaves that in the low bits.
+inline constexpr float kRounder = 0x1.8p23F;
+
+/// To the range of int8. NaN becomes zero.
+HWY_INLINE Floats saturate(Floats v) {
+  return hn::Min(hn::Max(hn::IfThenZeroElse(hn::IsNaN(v), v), splat(-128)), splat(127));
+}
+
 template <class Span>
 HWY_INLINE void store_quantized(Floats v, std::uint8_t* to, Span span) {
-  const Floats bounded = hn::Min(hn::Max(hn::IfThenZeroElse(hn::IsNaN(v), v), splat(-128)), splat(127));
-  const auto narrow = hn::DemoteTo(kBytes, hn::Add(hn::NearestInt(bounded), hn::Set(kInts, kQuantizedZero)));
+  const auto words =
+      hn::BitCast(hn::ScalableTag<std::uint32_t>(), hn::Add(saturate(v), splat(kRounder + kQuantizedZero)));
+#if HWY_TARGET == HWY_AVX3
+  const hn::Vec128<std::uint8_t> narrow{
+      _mm512_maskz_cvtepi32_epi8(0xFFFF, words.raw)};  // Highway takes five instructions.
+#else
+  const auto narrow = hn::TruncateTo(kBytes, words);
+#endif
   if (span.count == kLanes) return hn::StoreU(narrow, kBytes, to);
   std::uint8_t bytes[kLanes];
   hn::StoreU(narrow, kBytes, bytes);
