@@ -42,8 +42,43 @@ using SampleSource = std::function<std::optional<NamedTensors>(std::size_t index
 /// Told how far a stage of the build has come. Returning false cancels the build.
 using ProgressCallback = std::function<bool(const std::string& stage, std::size_t done, std::size_t total)>;
 
+/// A device for the model's nodes whose names match `pattern`, which is as for a PrecisionPin.
+struct DevicePin {
+  std::string pattern;
+  bool on_dla = true;  ///< Otherwise on the GPU.
+};
+
+/// For the targets dla:orin and dla:xavier, which are simulated.
+struct DlaOptions {
+  int core = 0;
+  /// Whether a node goes to the DLA when no pin matches it. Where several do, the last one counts.
+  bool by_default = true;
+  std::vector<DevicePin> pins;
+  /// The memory of one piece. Each is a power of two of at least 4 KiB, or zero for the chip's default.
+  std::uint64_t sram_bytes = 0;
+  std::uint64_t local_dram_bytes = 0;
+  std::uint64_t global_dram_bytes = 0;
+  /// Where to write the rewritten model as ONNX, for TensorRT on the board.
+  std::string export_path;
+};
+
+/// One of the DLA's own formats, for an input or output [N, C, H, W]. The engine's tensor has the shape that is given
+/// here, with zeros or anything else as an input's padding.
+struct TensorFormat {
+  enum class Layout {
+    kChw16,      ///< [N, C / 16 rounded up, H, W, 16], in float16.
+    kChw32,      ///< [N, C / 32 rounded up, H, W, 32], in int8.
+    kDlaLinear,  ///< [N, C, H, W padded to 64 bytes].
+    kDlaHwc4,    ///< [N, H, W padded to 64 bytes (32 on Xavier), 1 or 4]. For inputs of convolutions.
+  };
+  Layout layout = Layout::kChw16;
+  /// float16, or int8 with a scale from `dynamic_ranges` or the calibration cache.
+  DType dtype = DType::kFloat16;
+};
+
 struct BuildOptions {
-  /// auto, cuda, cuda:sm_87, cpu or reference. Several, joined by commas, give one engine with a plan for each.
+  /// auto, cuda, cuda:sm_87, cpu, reference, dla:orin or dla:xavier. Several, joined by commas, give one engine with a
+  /// plan for each; a DLA stands alone.
   std::string target = "auto";
   Precision precision = Precision::kFp32;
   std::vector<Profile> profiles;
@@ -52,6 +87,8 @@ struct BuildOptions {
   NamedTensors input_values;
   /// Inputs and outputs, by name, that the engine takes or gives in another type than the model. It converts them.
   std::map<std::string, DType> io_types;
+  /// The same for layouts. Samples in `data` keep the model's shapes.
+  std::map<std::string, TensorFormat> io_formats;
 
   /// Samples to calibrate and verify on. Without them, the check uses synthetic inputs.
   SampleSource data;
@@ -92,6 +129,7 @@ struct BuildOptions {
   std::string gpu_tier;
   /// Whether nodes that the target cannot run move to the next one.
   bool fallback = true;
+  DlaOptions dla;
 
   Metadata metadata;
   ProgressCallback progress;

@@ -46,6 +46,9 @@ struct StageReport {
   std::string device;        ///< "cuda", "cpu" or "reference".
   std::string architecture;  ///< "sm_90" for a GPU, otherwise empty.
   std::vector<LayerReport> layers;
+  /// "dla:orin" if the stage only imitates that device, and then the model's nodes in it. No time is that device's.
+  std::string simulates;
+  std::vector<std::string> simulated_nodes;
 };
 
 /// A node that does not run on the target that was asked for.
@@ -62,6 +65,8 @@ struct PlanReport {
   std::string target;  ///< "cuda:sm_90", "cpu" or "reference".
   std::vector<StageReport> stages;
   std::vector<MovedNode> moved;
+  /// For a DLA, in lines for people: its share of the arithmetic, and each piece's transfers and memory.
+  std::vector<std::string> summary;
 };
 
 /// What the builder chose for precision, and how it checked the choice.

@@ -35,6 +35,18 @@ struct LayerRecord {
   }
 };
 
+/// What a stage stands for, when it only imitates a device.
+struct SimulatedPiece {
+  std::string device;              ///< "dla:orin".
+  std::vector<std::string> nodes;  ///< The model's, in order.
+  std::vector<std::string> notes;  ///< On its transfers and memory.
+
+  static constexpr auto fields() {
+    return std::tuple{Field{"device", &SimulatedPiece::device}, Field{"nodes", &SimulatedPiece::nodes},
+                      Field{"notes", &SimulatedPiece::notes}};
+  }
+};
+
 /// What a target makes of a run of nodes.
 struct CompiledStage {
   std::string device;        ///< Whose executor reads `plan`: "cuda", "cpu" or "reference".
@@ -42,10 +54,12 @@ struct CompiledStage {
   /// Tensors in it that share elements with the graph's constants are stored once.
   Datum plan;
   std::vector<LayerRecord> layers;
+  std::optional<SimulatedPiece> simulated;
 
   static constexpr auto fields() {
     return std::tuple{Field{"device", &CompiledStage::device}, Field{"architecture", &CompiledStage::architecture},
-                      Field{"plan", &CompiledStage::plan}, Field{"layers", &CompiledStage::layers}};
+                      Field{"plan", &CompiledStage::plan}, Field{"layers", &CompiledStage::layers},
+                      Field{"simulated", &CompiledStage::simulated}};
   }
 };
 
