@@ -35,6 +35,15 @@ Graph without_rounding(const Graph& graph) {
   return plain;
 }
 
+// Derived names can repeat, and then the last one is the end of its layer.
+std::map<std::string, const Value*> results_by_name(const Graph& graph) {
+  std::map<std::string, const Value*> by_name;
+  for (const Node& node : graph.nodes()) {
+    for (const Value* result : node.outputs()) by_name[result->name] = result;
+  }
+  return by_name;
+}
+
 std::optional<TargetChain> chain_that_runs_here(const TargetPlan& plan) {
   try {
     TargetChain chain = make_target_chains(plan.target).front();
@@ -63,7 +72,7 @@ class EngineComparer {
   Comparison run(const Graph& model, double tolerance) {
     result_.tolerance = tolerance;
     compare_outputs(model);
-    compare_layers();
+    compare_layers(model);
     const auto wrong = [&](const auto& item) { return item.error > tolerance; };
     result_.passed = std::ranges::none_of(result_.outputs, wrong);
     result_.different_model = result_.different_model && !result_.passed;
@@ -106,10 +115,7 @@ class EngineComparer {
 
   // A target names some tensors of its own, which the graph lacks. Those layers are left out.
   std::vector<const Value*> list_layers() {
-    std::map<std::string, const Value*> by_name;
-    for (const Node& node : graph_.nodes()) {
-      for (const Value* result : node.outputs()) by_name[result->name] = result;
-    }
+    const std::map<std::string, const Value*> by_name = results_by_name(graph_);
     std::vector<const Value*> written;
     std::set<const Value*> seen;
     for (const PlacedStage& stage : plan_->stages) {
@@ -134,7 +140,22 @@ class EngineComparer {
     return compiled(graph, chain).run(worst_inputs_);
   }
 
-  void compare_layers() {
+  // A build may have adjusted biases, so the model's own tensors are the better truth, wherever it has them.
+  void take_from_model(const Graph& model, std::span<const Value* const> values, std::span<Tensor> tensors) const {
+    const std::map<std::string, const Value*> by_name = results_by_name(model);
+    std::vector<const Value*> twins;
+    std::vector<std::size_t> places;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const auto found = by_name.find(values[i]->name);
+      if (found == by_name.end() || found->second->type() != values[i]->type()) continue;
+      twins.push_back(found->second);
+      places.push_back(i);
+    }
+    const std::vector<Tensor> seen = observe(model.clone(), twins, host_);
+    for (std::size_t i = 0; i < twins.size(); ++i) tensors[places[i]] = seen[model.outputs().size() + i];
+  }
+
+  void compare_layers(const Graph& model) {
     const std::vector<const Value*> written = list_layers();
     const double budget = std::min(static_cast<double>(spare_host_bytes(options_)) / 8, 1e9);
     const std::size_t outputs = graph_.outputs().size();
@@ -144,14 +165,16 @@ class EngineComparer {
         bytes += static_cast<double>(element_count(written[last]->shape()).typical()) * size_of(written[last]->dtype());
       }
       const std::span<const Value* const> some(written.data() + first, last - first);
-      const std::vector<Tensor> expected = observe(without_rounding(graph_), some, host_);
+      std::vector<Tensor> expected = observe(without_rounding(graph_), some, host_);
+      take_from_model(model, some, std::span(expected).subspan(outputs));
       const std::vector<Tensor> actual = observe(graph_.clone(), some, chain_);
       for (std::size_t i = 0; i < some.size(); ++i) {
         result_.layers[first + i].error = deviation(actual[outputs + i], expected[outputs + i]);
       }
       for (std::size_t i = 0; i < outputs; ++i) {
         result_.different_model =
-            result_.different_model || deviation(expected[i], worst_answers_[i]) > result_.tolerance;
+            result_.different_model ||
+            deviation(expected[i], worst_answers_[i]) > std::max(result_.tolerance, contents_->precision.tolerance);
       }
     }
   }

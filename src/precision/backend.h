@@ -19,8 +19,8 @@ struct Runnable {
 struct Backend {
   /// Compiles as quickly as it can, and runs as quickly as it can, while rounding as the graph's annotations say.
   std::function<Runnable(const Graph& graph)> trial;
-  /// Compiles in earnest. The stage's last call of this is on the graph as it leaves it, so the builder keeps that
-  /// plan.
+  /// Compiles in earnest. The stage's last call of this is on a copy of the graph as it leaves it, so the builder keeps
+  /// that plan.
   std::function<Runnable(const Graph& graph)> finish;
   /// Whether what `finish` returns only imitates the target's rounding, because the target is not on this machine.
   bool simulated = false;

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "precision/bias_correction.h"
 #include "precision/int8_scales.h"
 #include "precision/pins.h"
 #include "precision/quantized_model.h"
@@ -51,13 +52,13 @@ class PrecisionStage {
       : graph_(graph),
         names_(names),
         options_(options),
-        backend_(backend),
+        backend_(with_corrected_biases(backend)),
         grids_(unshield_quantization(graph)),
         roles_(graph),
         pinned_(resolve_pins(graph, options.pins)),
         choices_(graph, roles_, Precision::kFp32),
         samples_(graph, options),
-        repairer_(graph, roles_, pinned_, judge_, options, backend),
+        repairer_(graph, roles_, pinned_, judge_, options, backend_),
         report_{.requested = options.precision} {}
 
   PrecisionReport run() {
@@ -78,10 +79,23 @@ class PrecisionStage {
     if (report_.samples > 0) {
       for (const std::string& line : report_.summary) log_info("{}", line);
     }
+    biases_.apply(graph_);
     return report_;
   }
 
  private:
+  // Which biases change depends on the choices, so the stage's own graph keeps the model's until they are final.
+  Backend with_corrected_biases(Backend backend) {
+    for (auto* compile : {&backend.trial, &backend.finish}) {
+      *compile = [this, plain = *compile](const Graph& graph) {
+        Graph corrected = graph.clone();
+        biases_.apply(corrected);
+        return plain(corrected);
+      };
+    }
+    return backend;
+  }
+
   bool allows(Precision precision) const {
     return std::any_of(graph_.nodes().begin(), graph_.nodes().end(),
                        [&](const Node& node) { return choices_.nodes[node.id()] == precision; });
@@ -157,7 +171,8 @@ class PrecisionStage {
     Calibrator calibrator = options_.calibrator;
     if (grids_.empty() && !scales.observed().empty() && options_.calibration_cache.empty()) {
       if (!samples_.synthetic()) {
-        calibrator = calibrate(scales, survey.histograms(scales.observed()));
+        const auto observe = [&](const Value& value, const Tensor& tensor) { biases_.observe(value, tensor); };
+        calibrator = calibrate(scales, survey.histograms(scales.observed(), observe));
       } else if (options_.uncalibrated_int8) {
         scales.invent(choices_);
         report_.uncalibrated = true;
@@ -267,7 +282,8 @@ class PrecisionStage {
   Graph& graph_;
   const ModelNames& names_;
   const BuildOptions& options_;
-  const Backend& backend_;
+  BiasCorrection biases_;
+  const Backend backend_;
   const GridSteps grids_;
   const Roles roles_;
   const std::map<int, Precision> pinned_;

@@ -97,7 +97,7 @@ void Survey::run(Judge& judge, bool find_peaks) {
   });
 }
 
-std::map<int, Histogram> Survey::histograms(const Values& values) const {
+std::map<int, Histogram> Survey::histograms(const Values& values, const ValueObserver& observer) const {
   constexpr std::uint64_t kMostBytesAtOnce = std::uint64_t{1} << 30;
   std::uint64_t budget = std::min(spare_host_bytes(options_) / 4, kMostBytesAtOnce);
   if (options_.device_memory_bytes != 0) budget = std::min(budget, options_.device_memory_bytes / 4);
@@ -122,8 +122,12 @@ std::map<int, Histogram> Survey::histograms(const Values& values) const {
     if (probed.empty()) continue;
     const Runnable runnable = backend_.trial(probing);
     samples_.each("calibrate", [&](std::size_t /*index*/, const std::vector<Tensor>& inputs) {
-      const std::vector<Tensor> results = runnable.run(inputs);
-      for (std::size_t i = 0; i < probed.size(); ++i) found[probed[i]].add(results.at(graph_.outputs().size() + i));
+      std::vector<Tensor> results = runnable.run(inputs);
+      for (std::size_t i = 0; i < probed.size(); ++i) {
+        Tensor& tensor = results.at(graph_.outputs().size() + i);
+        found[probed[i]].add(tensor);
+        if (observer) observer(*graph_.value(probed[i]), tensor);
+      }
     });
   }
   return found;

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "graph/interpreter.h"
 #include "precision/choices.h"
 #include "precision/histogram.h"
 #include "precision/judge.h"
@@ -24,8 +25,8 @@ class Survey {
   /// By value id, for those that `run` looked at. Infinite if the value held an infinity or NaN.
   const std::map<int, float>& peaks() const { return peaks_; }
 
-  /// By value id. It takes as many passes as the host's memory demands.
-  std::map<int, Histogram> histograms(const Values& values) const;
+  /// By value id. It takes as many passes as the host's memory demands. `observer` sees each tensor too.
+  std::map<int, Histogram> histograms(const Values& values, const ValueObserver& observer = nullptr) const;
 
   /// Chooses the power of two that keeps each group clear of both ends of float16's range.
   void fit_half_ranges(std::vector<GroupRange>& ranges) const;

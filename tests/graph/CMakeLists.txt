@@ -1,0 +1,1 @@
+ingot_test(graph USES ingot_graph)

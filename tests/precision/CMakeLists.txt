@@ -1,0 +1,1 @@
+ingot_test(precision USES ingot_builder test_sketch)
