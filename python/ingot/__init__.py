@@ -8,7 +8,7 @@ engine.save("model.engine")
 from . import errors
 from ._native import machine_info
 from ._native import version as _version
-from .builder import build, inspect
+from .builder import build, compare, inspect
 from .context import Context, LayerTime, Timing
 from .engine import Engine, deserialize, load
 from .errors import Error
@@ -24,6 +24,7 @@ __all__ = [
     "TensorInfo",
     "Timing",
     "build",
+    "compare",
     "deserialize",
     "errors",
     "inspect",

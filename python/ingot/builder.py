@@ -1,4 +1,4 @@
-"""Building engines, and inspecting models."""
+"""Building engines, and holding them against their models."""
 
 import dataclasses
 import json
@@ -143,3 +143,14 @@ def build(
         if data is not None:
             options["data"] = stack.enter_context(replayable(data, _signature(source, options)))
         return Engine(_native.build(*source, options), threads)
+
+
+def compare(
+    model: Path, engine: Engine, *, data: Iterable[Any] | None = None, tolerance: float | None = None, threads: int = 0
+) -> dict[str, Any]:
+    """The engine's error against the model in FP32, for each output and layer, and whether it "passed"."""
+    options: dict[str, Any] = {"tolerance": tolerance, "threads": threads}
+    with ExitStack() as stack:
+        if data is not None:
+            options["data"] = stack.enter_context(replayable(data, engine.inputs))
+        return json.loads(_native.compare(os.fspath(model), engine._native, options))

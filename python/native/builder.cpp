@@ -151,9 +151,17 @@ std::string inspect(const std::string& path, const std::optional<HostArray>& byt
   });
 }
 
+std::string compare_with_model(const std::string& path, const Engine& engine, const nb::dict& arguments) {
+  Callbacks callbacks;
+  const BuildOptions given = options_of(arguments, callbacks);
+  const CompareOptions options{given.data, given.tolerance, given.threads, given.progress};
+  return callbacks.around([&] { return tools::json_text(compare(path, engine, options)); });
+}
+
 }  // namespace
 
 void bind_builder(nb::module_& module) {
+  module.def("compare", compare_with_model);
   module.def("build", build_model, nb::arg(), nb::arg().none(), nb::arg());
   module.def("inspect", inspect, nb::arg(), nb::arg().none(), nb::arg());
   module.def("merge_timing_caches", merge_timing_caches, WithoutGil());

@@ -116,6 +116,13 @@ def test_a_generator_calibrates(digits_model, images, caplog):
     assert report["summary"][0] in caplog.text
 
 
+def test_compare_judges_an_engine_by_the_tolerance(digits_model, images):
+    engine = ingot.build(digits_model, precision="fp16", target="reference", shapes=RANGE)
+    result = ingot.compare(digits_model, engine, data=[images])
+    assert result["passed"] and 0 < result["outputs"][0]["error"] < 1e-2 and result["layers"]
+    assert not ingot.compare(digits_model, engine, data=[images], tolerance=1e-7)["passed"]
+
+
 def test_progress_cancels_and_passes_on_exceptions(digits_model):
     with pytest.raises(errors.CancelledError):
         ingot.build(digits_model, progress=lambda *_: False)

@@ -60,6 +60,14 @@ static void to_json(Json& json, const PrecisionReport& report) {
           {"summary", report.summary}};
 }
 
+static void to_json(Json& json, const Comparison::Output& output) {
+  json = {{"name", output.name}, {"error", output.error}};
+}
+
+static void to_json(Json& json, const Comparison::Layer& layer) {
+  json = {{"name", layer.name}, {"tensor", layer.tensor}, {"storage", layer.storage}, {"error", layer.error}};
+}
+
 namespace tools {
 
 std::string json_text(const Engine& engine) {
@@ -86,6 +94,21 @@ std::string json_text(const ModelReport& report) {
                  {"op_counts", report.op_counts},
                  {"blockers", report.blockers},
                  {"moved", report.moved}});
+}
+
+std::string json_text(const Comparison& comparison) {
+  const auto& first_wrong = comparison.first_wrong_layer;
+  return dumped({{"passed", comparison.passed},
+                 {"target", comparison.target},
+                 {"tolerance", comparison.tolerance},
+                 {"samples", comparison.samples},
+                 {"worst_sample", comparison.worst_sample},
+                 {"synthetic", comparison.synthetic},
+                 {"simulated", comparison.simulated},
+                 {"different_model", comparison.different_model},
+                 {"outputs", comparison.outputs},
+                 {"layers", comparison.layers},
+                 {"first_wrong_layer", first_wrong ? Json(*first_wrong) : Json()}});
 }
 
 }  // namespace tools
