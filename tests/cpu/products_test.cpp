@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cpu/model.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
@@ -51,6 +53,19 @@ TEST_F(CpuConv, Transposed) {
   Value* x = input({2, 6, 5, 4});
   check({relu(b.add(ConvTranspose{window(2, 4, 2, 1), 2}, {x, weights({6, 5, 4, 4})})),
          b.add(ConvTranspose{window(2, 3, 3, -1, 2)}, {x, weights({6, 3, 3, 3})})});
+}
+
+TEST_F(CpuConv, TransposedDoesNoWorkOnTheGapsBetweenPixels) {
+  Value* x = input({2, 16, open_extent("h", 8), 4});
+  const Window uneven{{3, 7}, {2, 3}, {1, 1}, {1, -2}, {1, 4}};
+  Value* spread = b.add(ConvTranspose{uneven}, {x, weights({16, 5, 3, 7})});
+  check({b.add(ConvTranspose{window(2, 2, 2, 0)}, {x, weights({16, 9, 2, 2})}), add(spread, input(spread->shape())),
+         b.add(ConvTranspose{window(2, 6, 2, 2)}, {x, weights({16, 16, 6, 6})})},
+        {{{"h", 5}}, {{"h", 1}}});
+  const auto first = std::ranges::find_if(stage.layers, [](const LayerRecord& layer) {
+    return layer.operations.typical() == 2 * (2 * 16 * 8 * 4) * (9 * 2 * 2);
+  });
+  EXPECT_NE(first, stage.layers.end());
 }
 
 TEST_F(CpuConv, EpiloguesInRegistersAndStaged) {

@@ -5,7 +5,7 @@
 
 namespace ingot::cpu {
 
-/// A convolution, pooling, matrix product or attention, with the rest of its fusion. Its last step is the anchor's.
+/// A convolution, pooling, matrix product or attention, with the rest of its fusion.
 void lower_arithmetic(Planner& planner, const Fusion& fusion);
 
 /// A view, Concat, Pad, Gather or Resize. False if the node is none of these.

@@ -128,6 +128,49 @@ Step convolution_step(Planner& planner, const Node& node) {
   return step;
 }
 
+/// With stride s, only every s-th tap of a transposed convolution meets a pixel. So the results at each offset modulo s
+/// are a plain convolution with those taps, in reverse.
+Step phase_of(Step step, int axis, std::int64_t offset) {
+  Window& window = step.window;
+  const std::int64_t stride = std::exchange(window.stride[axis], 1);
+  const std::int64_t reach = offset + window.pad_before[axis].constant();
+  const std::int64_t first_tap = (reach % stride + stride) % stride;
+  const std::int64_t taps = (window.size[axis] - first_tap + stride - 1) / stride;
+  window.size[axis] = taps;
+  window.pad_before[axis] = taps - 1 - (reach - first_tap) / stride;
+
+  const auto slice = [](View& view, int along, std::int64_t start, const Extent& count, std::int64_t by) {
+    view.offset += view.strides[along] * start;
+    view.strides[along] *= by;
+    view.shape[along] = count;
+  };
+  slice(step.inputs[1], axis + 2, first_tap + (taps - 1) * stride, taps, -stride);
+  step.shape[axis + 1] = ceil_div(step.shape[axis + 1] - offset, stride);
+  for (Instruction& instruction : step.program) {
+    if (instruction.view) slice(*instruction.view, axis + 1, offset, step.shape[axis + 1], stride);
+  }
+  return step;
+}
+
+/// Plain convolutions for a transposed one where they can stand for it, and otherwise the step itself.
+std::vector<Step> without_transposition(const Step& step) {
+  constexpr std::int64_t kMostPhases = 64;
+  const Window& window = step.window;
+  if (step.kind != Step::Kind::kConvTranspose || !step.outputs.empty()) return {step};
+  if (!is_static(window.pad_before) || element_count(window.stride) > kMostPhases) return {step};
+  std::vector<Step> phases{step};
+  phases[0].kind = Step::Kind::kConv;
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    if (window.dilation[axis] != 1 || window.size[axis] < window.stride[axis]) return {step};
+    for (const Step& whole : std::exchange(phases, {})) {
+      for (std::int64_t offset = 0; offset < window.stride[axis]; ++offset) {
+        phases.push_back(phase_of(whole, axis, offset));
+      }
+    }
+  }
+  return phases;
+}
+
 Step pool_step(Planner& planner, const Node& node, const Pool& pool) {
   Step step{Step::Kind::kPool};
   step.inputs.push_back(activations(planner, node, 0, 1).view(channels_last(node.input(0)->rank())));
@@ -200,7 +243,7 @@ void lower_arithmetic(Planner& planner, const Fusion& fusion) {
                                  : convolution_step(planner, node);
   const int rank = node.output()->rank();
   write_epilogue(planner, fusion, product != nullptr ? axis_range(0, rank) : channels_last(rank), step);
-  planner.add(std::move(step));
+  for (Step& part : without_transposition(step)) planner.add(std::move(part));
 }
 
 }  // namespace ingot::cpu
