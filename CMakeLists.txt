@@ -27,6 +27,8 @@ endif()
 if(INGOT_TESTS)
   enable_testing()
   add_subdirectory(tests)
-  # For the linter. The tests build these against an installed Ingot.
-  add_subdirectory(examples/cpp EXCLUDE_FROM_ALL)
+  if(INGOT_PROGRAMS)
+    # For the linter. The tests build these against an installed Ingot.
+    add_subdirectory(examples/cpp EXCLUDE_FROM_ALL)
+  endif()
 endif()

@@ -6,6 +6,10 @@ set_source_files_properties(grid.cpp synchronization.cpp PROPERTIES COMPILE_OPTI
 file(GLOB host_headers CONFIGURE_DEPENDS headers/*)
 ingot_embed_headers(ingot_emulation ingot::emulation::host_headers ${host_headers})
 
+if(NOT INGOT_PROGRAMS)
+  return()
+endif()
+
 add_executable(emulate tool/emulate.cpp)
 target_link_libraries(emulate PRIVATE ingot_emulation ingot_builder)
 
