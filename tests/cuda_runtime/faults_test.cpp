@@ -17,7 +17,7 @@ INGOT_KERNEL(test, 64, 1) {
     case 2: args.out[thread] = args.in[thread + 1]; break;
     case 3: shared[thread + 100] = 0; break;
     case 4: *reinterpret_cast<Vector<int, 4>*>(args.out + 1) = {}; break;
-    case 5: if (thread < 32) sync_group(1, 64); else sync_block(); break;
+    case 5: if (thread == 0) sync_warp(); else sync_block(); break;
     case 6: args.out[thread] = thread / (args.in[0] - 7); break;
     case 7: { u32 fragment[4]; if (thread % 32 != 5) load_matrices(fragment, shared); break; }
     case 8:
@@ -56,7 +56,7 @@ TEST_P(Faults, AreReportedWithTheirPlace) {
   EXPECT_TRUE(is_reported(2, {"thread 63", "byte 256 of an allocation of 256 bytes"}));
   EXPECT_TRUE(is_reported(3, {"outside its 520 bytes of shared memory"}));
   EXPECT_TRUE(is_reported(4, {"misaligned access at"}));
-  EXPECT_TRUE(is_reported(5, {"threads 0 to 31 wait in sync_group 1", "threads 32 to 63 wait in sync_block"}));
+  EXPECT_TRUE(is_reported(5, {"threads 0 to 0 wait in sync_warp", "threads 1 to 63 wait in sync_block"}));
   EXPECT_TRUE(is_reported(6, {"division by zero"}));
   EXPECT_TRUE(is_reported(7, {"load_matrices"}));
   EXPECT_TRUE(is_reported(8, {"barrier at byte 512", "16 bytes"}));

@@ -35,7 +35,6 @@ class Hopper : public GpuTest {
           prefetch_map(&args.map);
           init_barrier(barrier, 1);
           publish_barriers();
-          fence_async_proxy();
           arrive_expecting(barrier, args.bytes);
           if (args.im2col) load_windows(tile, &args.map, barrier, at[0], at[1], at[2], at[3], at[4], at[5]);
           if (!args.im2col) load_tile(tile, &args.map, barrier, at[0], at[1], at[2]);
@@ -130,29 +129,6 @@ TEST_P(Hopper, LoadsTheWindowsOfAConvolution) {
   }
 }
 
-TEST_P(Hopper, StoresOnlyWhatIsInRange) {
-  const Kernel store = kernel(R"(
-    struct Args { TensorMap map; u16* out; };
-    INGOT_KERNEL(test, 32, 1) {
-      wait_for_inputs();
-      auto* tile = reinterpret_cast<u16*>(shared_memory());
-      for (int i = thread_index(); i < 512; i += 32) tile[i ^ (i / 64 * 8)] = i;
-      fence_async_proxy();
-      sync_block();
-      if (thread_index() != 0) return;
-      store_tile(&args.map, tile, 8, 2, 0);
-      commit_stores();
-      wait_stores_read<0>();
-    })");
-  for (const int width : {40, 43}) {
-    const TensorMap map{{0, 0, true}, 2, {width, 7, 1}, {96, 96 * 8}, {64, 8, 1}, {1, 1, 1}, 128};
-    Halves expected(48 * 8, 0xeeee);
-    for (int row = 2; row < 7; ++row) std::iota(&expected[48 * row + 8], &expected[48 * row + width], 64 * (row - 2));
-    EXPECT_EQ(run<std::uint16_t>(store, {.threads = 32, .shared_bytes = 1024, .maps = {map}}, {}, 48 * 8), expected)
-        << "rows of " << width;
-  }
-}
-
 TEST_P(Hopper, MulticastsAndSendsWithinClusters) {
   const Kernel exchange = kernel(R"(
     struct Args { TensorMap map; const u32* in; u32* out; i64 size; };
@@ -181,7 +157,7 @@ TEST_P(Hopper, MulticastsAndSendsWithinClusters) {
       send_to_peer(sent + 4 * lane, barriers + 1, (rank + 1) % size, sum, 0, 0, rank);
       wait_phase(barriers + 1, 0);
       args.out[32 * block_x() + lane] = sent[4 * lane] + 100000 * sent[4 * lane + 3];
-      arrive_cluster();
+      arrive_cluster_relaxed();
       wait_cluster();
     })");
   for (const int size : {2, 4, 16}) {
@@ -234,7 +210,6 @@ TEST_P(Hopper, MultipliesThroughAPipeline) {
         if (thread_index() == 0) {
           for (int i = 0; i < 4; ++i) init_barrier(full + i, i < 2 ? 1 : 4);
           publish_barriers();
-          fence_async_proxy();
         }
         sync_block();
         wait_for_inputs();

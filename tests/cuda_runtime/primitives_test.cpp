@@ -22,15 +22,9 @@ TEST_P(Primitives, ShuffleAndSynchronise) {
       for (int lanes = 16; lanes > 0; lanes /= 2) sum += shuffle_xor(sum, lanes);
       shared[thread] = static_cast<int>((sum >> 32) + (sum & 0xffff)) + shuffle(thread, 3);
       sync_block();
-      if (thread < 64) {
-        shared[128 + thread] = shared[127 - thread];
-        arrive_group(1, 128);
-      } else {
-        sync_group(1, 128);
-        args.out[block_y() * 64 + thread - 64] = shared[64 + thread];
-      }
+      if (thread < 64) args.out[block_y() * 64 + thread] = shared[127 - thread];
     })");
-  const auto out = run<int>(reduce, {.grid = {1, 2}, .threads = 160, .shared_bytes = 768}, {}, 128);
+  const auto out = run<int>(reduce, {.grid = {1, 2}, .threads = 160, .shared_bytes = 512}, {}, 128);
   for (int i = 0; i < 128; ++i) {
     const int first = (127 - i % 64) / 32 * 32;
     ASSERT_EQ(out[i], 32 * first + 496 + 32 * (i / 64) + first + 3) << i;

@@ -1,5 +1,5 @@
 // cp.async and the tensor memory accelerator. A load reads its source at once and lands at its wait, with poison in its
-// target meanwhile. A store reads shared memory only at its wait.
+// target meanwhile.
 #include <algorithm>
 #include <cstring>
 
@@ -101,28 +101,21 @@ std::vector<Coordinates> rows_of_windows(const MapDescription& map, const int* c
   return rows;
 }
 
-/// Calls `visit(shared, span)` for each 16 bytes of the rows, which lie densely from `address`.
-template <class Visit>
-void for_each_chunk(const MapDescription& map, const std::vector<Coordinates>& rows, const Block& block,
-                    unsigned address, const char* function, const Visit& visit) {
+/// The rows land densely from `shared` on.
+void load_rows(const MapDescription& map, const std::vector<Coordinates>& rows, Block& block, const void* shared,
+               const void* barrier, const char* function) {
   const int elements_per_chunk = 16 / map.element_bytes;
+  unsigned address = checked_shared_address(shared, 16, 128, function);
+  std::vector<Chunk> chunks;
   for (Coordinates at : rows) {
     for (int element = 0; element < map.box[0]; element += elements_per_chunk) {
-      visit(shared_pointer(block, swizzled(address, map.swizzle_bytes), 16, function), span_at(map, at));
+      chunks.push_back({shared_pointer(block, swizzled(address, map.swizzle_bytes), 16, function), {}});
+      const Span source = span_at(map, at);
+      std::copy_n(source.data, source.bytes, chunks.back().bytes.data());
       at[0] += elements_per_chunk;
       address += 16;
     }
   }
-}
-
-void load_rows(const MapDescription& map, const std::vector<Coordinates>& rows, Block& block, const void* shared,
-               const void* barrier, const char* function) {
-  std::vector<Chunk> chunks;
-  for_each_chunk(map, rows, block, checked_shared_address(shared, 16, 128, function), function,
-                 [&](char* target, Span source) {
-                   Chunk& chunk = chunks.emplace_back(Chunk{target, {}});
-                   std::copy_n(source.data, source.bytes, chunk.bytes.data());
-                 });
   send_chunks(block, barrier, chunks, function);
 }
 
@@ -142,27 +135,6 @@ void load_windows(void* shared, const void* pointer, void* barrier, const int* c
             "load_windows");
 }
 
-void store_tile(const void* map, const void* shared, const int* corner, int rank_of_map) {
-  read_map(map, rank_of_map, false, corner, "store_tile");
-  if (*std::min_element(corner, corner + rank_of_map) < 0) fail("store_tile is given a negative coordinate");
-  TileStore store{map, checked_shared_address(shared, 16, 128, "store_tile"), {}};
-  std::copy_n(corner, rank_of_map, store.corner.begin());
-  running_thread->stores.operations.push_back(store);
-}
-
-void wait_stores(int pending) {
-  CommitQueue<TileStore>& stores = running_thread->stores;
-  for (std::size_t i = 0; i < stores.due(pending); ++i) {
-    const TileStore& store = stores.operations[i];
-    MapDescription map{};
-    std::memcpy(&map, store.map, sizeof(map));
-    for_each_chunk(map, rows_of_tile(map, store.corner.data()), *running_thread->block, store.shared_address,
-                   "store_tile",
-                   [](const char* source, Span target) { std::copy_n(source, target.bytes, target.data); });
-  }
-  stores.retire(pending);
-}
-
 }  // namespace
 
 void install_copies() {
@@ -171,9 +143,6 @@ void install_copies() {
   machine.wait_copies = wait_copies;
   machine.load_tile = load_tile;
   machine.load_windows = load_windows;
-  machine.store_tile = store_tile;
-  machine.commit_stores = [] { running_thread->stores.commit(); };
-  machine.wait_stores = wait_stores;
 }
 
 }  // namespace ingot::emulation

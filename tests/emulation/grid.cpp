@@ -63,7 +63,6 @@ std::string describe_block(const Block& block) {
 std::string describe_wait(const Thread& thread) {
   std::string text = formatted("wait in {}", thread.waits_at);
   const std::string_view function = thread.waits_at;
-  if (function == "sync_group") return text + formatted(" {}", thread.wait_detail);
   if (function != "wait_phase") return text;
   const TransactionBarrier& barrier = thread.block->transaction_barriers.at(thread.wait_detail);
   return text + formatted(" on the barrier at byte {}, whose phase {} lacks {} of {} arrivals and {} bytes",
@@ -137,7 +136,7 @@ void Grid::start_cluster() {
     block.live_threads = launch_.threads;
     block.waited_for_inputs = false;
     block.transaction_barriers.clear();
-    for (Meeting& barrier : block.barriers) barrier.arrived = 0;
+    block.barrier.arrived = 0;
     for (int i = 0; i < std::ssize(block.warps); ++i) block.warps[i].expected = std::min(32, launch_.threads - 32 * i);
     for (int i = 0; i < std::ssize(block.warpgroups); ++i) {
       block.warpgroups[i].expected = std::min(128, launch_.threads - 128 * i);
@@ -201,10 +200,8 @@ void Grid::run_thread() {
 
 void Grid::exit_thread() {
   Thread& thread = *running_thread;
-  if (!thread.stores.operations.empty()) fail("it exited without committing and waiting for its store_tile");
   if (!thread.products.operations.empty()) fail("it exited without committing and waiting for its multiply_async");
   thread.copies.clear();
-  thread.stores.clear();
   thread.products.clear();
   thread.exited = true;
   --live_threads_;

@@ -50,12 +50,6 @@ struct Chunk {
   std::array<char, 16> bytes;
 };
 
-struct TileStore {
-  const void* map;
-  unsigned shared_address;
-  std::array<int, 5> corner;
-};
-
 struct Product {
   Operand operand;
   int columns;
@@ -71,16 +65,15 @@ struct Thread {
   int index = 0;
   bool exited = false;
   const char* waits_at = nullptr;  ///< The function, for the report of a deadlock.
-  int wait_detail = 0;             ///< The number or shared address of the barrier.
+  int wait_detail = 0;             ///< The shared address of the barrier.
   void* operands = nullptr;        ///< Of the collective operation that it is in.
   int cluster_arrivals = 0, cluster_waits = 0;
   bool began_products = false;
   CommitQueue<Chunk> copies;
-  CommitQueue<TileStore> stores;
   CommitQueue<Product> products;
 };
 
-/// Threads that wait for each other: a warp, a warpgroup, or those at a barrier of the block.
+/// Threads that wait for each other: a warp, a warpgroup, or a block.
 struct Meeting {
   std::vector<Thread*> waiting;
   int arrived = 0;
@@ -104,7 +97,7 @@ struct Block {
   int live_threads = 0;
   bool waited_for_inputs = false;
   std::vector<Meeting> warps, warpgroups;
-  std::array<Meeting, 16> barriers;
+  Meeting barrier;
   std::map<unsigned, TransactionBarrier> transaction_barriers;  ///< By shared address.
 };
 

@@ -1,4 +1,4 @@
-// Barriers of a block, and meetings of warps and warpgroups.
+// The barrier of a block, and meetings of warps and warpgroups.
 #include <cstring>
 
 #include "emulation/grid.h"
@@ -17,30 +17,10 @@ void dismiss(Meeting& meeting, bool first) {
 
 void sync_block() {
   Block& block = *running_thread->block;
-  Meeting& barrier = block.barriers[0];
+  Meeting& barrier = block.barrier;
   if (++barrier.arrived == block.live_threads) return dismiss(barrier, false);
   barrier.waiting.push_back(running_thread);
   running_grid->suspend("sync_block");
-}
-
-void use_barrier(int number, int threads, bool waits) {
-  if (number < 1 || number > 15 || threads <= 0 || threads % 32 != 0) {
-    fail("there is no barrier {} among {} threads", number, threads);
-  }
-  // Hardware counts whole warps.
-  if (meet(32, waits ? "sync_group" : "arrive_group", nullptr) != nullptr) part(32);
-  Meeting& barrier = running_thread->block->barriers[number];
-  if (barrier.arrived > 0 && barrier.expected != threads) {
-    fail("barrier {} is used among {} threads and among {} at once", number, barrier.expected, threads);
-  }
-  barrier.expected = threads;
-  if (++barrier.arrived == threads) {
-    dismiss(barrier, false);
-  } else if (waits) {
-    barrier.waiting.push_back(running_thread);
-    running_grid->suspend("sync_group", number);
-  }
-  if (!waits && meet(32, "arrive_group", nullptr) != nullptr) part(32);
 }
 
 struct ShuffleOperands {
@@ -94,8 +74,7 @@ void part(int width) { dismiss(meeting_of(*running_thread, width), true); }
 
 void excuse(Thread& thread) {
   Block& block = *thread.block;
-  if (block.barriers[0].arrived > 0 && block.barriers[0].arrived == block.live_threads)
-    dismiss(block.barriers[0], false);
+  if (block.barrier.arrived > 0 && block.barrier.arrived == block.live_threads) dismiss(block.barrier, false);
   for (const int width : {32, 128}) {
     Meeting& meeting = meeting_of(thread, width);
     --meeting.expected;
@@ -141,7 +120,6 @@ void install_synchronization() {
   machine.sync_warpgroup = [] {
     if (meet(128, "grow_registers or shrink_registers", nullptr) != nullptr) part(128);
   };
-  machine.use_barrier = use_barrier;
   machine.shuffle = shuffle;
   machine.wait_for_inputs = [] { running_grid->wait_for_inputs(); };
   machine.arrive_cluster = [] { running_grid->arrive_cluster(); };

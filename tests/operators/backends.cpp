@@ -8,14 +8,17 @@ namespace ingot::test {
 namespace {
 
 bool is_narrowed(const Combination& c) { return c.variant.arithmetic != DType::kFloat32; }
-/// bfloat16 and scaled storage share nearly all their code with plain float16, so a third of the cases will do.
+/// bfloat16, scaled storage and wide extents share nearly all their code with others, so a third of the cases will do.
 bool is_common(const Combination& c) {
-  return c.sampled || (c.variant.arithmetic != DType::kBfloat16 && c.variant.scale == 1) || c.number % 3 == 0;
+  return c.sampled || (c.variant.arithmetic != DType::kBfloat16 && c.variant.scale == 1 && !c.variant.wide) ||
+         c.number % 3 == 0;
 }
 
-bool on_cpu(const Combination& c) { return !is_narrowed(c) || c.sampled; }
-bool on_plain_gpu(const Combination& c) { return !is_narrowed(c) || c.sampled; }
-bool on_tensor_cores(const Combination& c) { return is_narrowed(c) ? is_common(c) : c.sampled || !c.has_products; }
+bool on_cpu(const Combination& c) { return (!is_narrowed(c) && !c.variant.wide) || c.sampled; }
+bool on_plain_gpu(const Combination& c) { return (!is_narrowed(c) && is_common(c)) || c.sampled; }
+bool on_tensor_cores(const Combination& c) {
+  return is_narrowed(c) ? is_common(c) : c.sampled || (!c.has_products && !c.variant.wide);
+}
 bool on_hopper(const Combination& c) { return c.has_products && is_narrowed(c) ? is_common(c) : c.sampled; }
 
 // The slow back ends share the sampled combinations out. Turing has no bfloat16.
@@ -24,7 +27,10 @@ bool emulated_plain(const Combination& c) { return c.sampled && !is_narrowed(c);
 bool emulated_turing(const Combination& c) {
   return c.sampled && is_narrowed(c) && suits_turing(c) && c.number % 4 == 0;
 }
-bool emulated_ampere(const Combination& c) { return c.sampled && is_narrowed(c) && !emulated_turing(c); }
+bool emulated_hopper(const Combination& c) { return c.sampled && is_narrowed(c) && c.number % 4 == 1; }
+bool emulated_ampere(const Combination& c) {
+  return c.sampled && is_narrowed(c) && !emulated_turing(c) && !emulated_hopper(c);
+}
 template <std::size_t kShare>
 bool compiled(const Combination& c) {
   return c.sampled && c.number % 4 == kShare && (kShare != 0 || suits_turing(c));
@@ -66,6 +72,7 @@ const std::vector<Backend>& all_backends() {
       {"emulated_plain", Machine::kEmulatedGpu, emulated_plain, "plain", 86},
       {"emulated_sm75", Machine::kEmulatedGpu, emulated_turing, "tensor", 75},
       {"emulated_sm86", Machine::kEmulatedGpu, emulated_ampere, "tensor", 86},
+      {"emulated_sm90", Machine::kEmulatedGpu, emulated_hopper, "hopper", 90},
       {"compiled_sm75", Machine::kNone, compiled<0>, "", 75},
       {"compiled_sm86", Machine::kNone, compiled<1>, "", 86},
       {"compiled_sm87", Machine::kNone, compiled<2>, "", 87},

@@ -25,6 +25,8 @@ Cases movement_cases();
 Cases ordering_cases();
 Cases pointwise_cases();
 Cases block_cases();
+/// Each family of kernels, on awkward views and on sizes far from those that it was tuned for.
+Cases edge_cases();
 /// "random_0" and so on, each from its seed.
 Cases random_cases(int count);
 

@@ -42,6 +42,7 @@ class OperatorTest : public testing::Test {
  public:
   OperatorTest(Case tested, const Variant& variant, const Backend& backend, const Flags& flags)
       : case_(std::move(tested)), variant_(variant), backend_(backend), sketch_(variant.dynamic) {
+    if (variant.wide) sketch_.widen_extents();
     options_.gpu_tier = backend.gpu_tier;
     options_.optimization_level = flags.optimization_level;
     // A tactic that is wrong or does not compile is only a warning to users, because another takes its place.
@@ -147,7 +148,7 @@ int main(int argc, char** argv) {
   }
   std::size_t sampled_count = 0;
   for (const Cases& cases : {conv_cases(), matmul_cases(), reduction_cases(), movement_cases(), ordering_cases(),
-                             pointwise_cases(), block_cases(), random_cases(flags.random_graphs)}) {
+                             edge_cases(), pointwise_cases(), block_cases(), random_cases(flags.random_graphs)}) {
     for (const Case& tested : cases) register_case(tested, flags, sampled_count);
   }
   return RUN_ALL_TESTS();

@@ -67,6 +67,8 @@ void narrow_to_int8(Node& node, const std::vector<double>& peaks) {
 const std::vector<Variant>& all_variants() {
   static const std::vector<Variant> variants{{"fp32"},
                                              {"fp32_dynamic", DType::kFloat32, true},
+                                             {"fp32_wide", DType::kFloat32, true, 1, true},
+                                             {"fp16_wide", DType::kFloat16, true, 1, true},
                                              {"fp16", DType::kFloat16},
                                              {"fp16_dynamic", DType::kFloat16, true},
                                              {"fp16_scaled", DType::kFloat16, false, 0.125F},

@@ -15,6 +15,8 @@ struct Variant {
   bool dynamic = false;
   /// What 16-bit values are divided by as they are stored.
   float scale = 1;
+  /// Whether those symbols may also be huge, so that kernels must count in 64 bits.
+  bool wide = false;
 };
 
 const std::vector<Variant>& all_variants();

@@ -34,7 +34,7 @@ Extent Sketch::open(const std::string& name, const Dims& sizes) {
   open_.push_back({name, sizes});
   if (!dynamic_) return sizes.front();
   const auto [least, most] = std::minmax_element(sizes.begin(), sizes.end());
-  return Extent::of(Symbol{name, *least, sizes.front(), *most});
+  return Extent::of(Symbol{name, *least, sizes.front(), wide_ ? std::int64_t{1} << 32 : *most});
 }
 
 std::vector<Bindings> Sketch::runs() const {

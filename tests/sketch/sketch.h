@@ -54,6 +54,8 @@ class Sketch {
   const Graph& graph() const { return graph_; }
   Random& random() { return random_; }
 
+  /// Lets the extents that are opened from now on range past 2^31.
+  void widen_extents() { wide_ = true; }
   /// An extent that takes each of `sizes` in turn in a dynamic sketch, and is the first in a static one.
   Extent open(const std::string& name, const Dims& sizes);
   bool has_open_extents() const { return !open_.empty(); }
@@ -105,6 +107,7 @@ class Sketch {
   };
 
   bool dynamic_;
+  bool wide_ = false;
   Random random_;
   Graph graph_;
   std::vector<OpenExtent> open_;

@@ -57,7 +57,6 @@ constexpr ingot::emulation::Operand kOperand = kSame<T, f16>    ? ingot::emulati
 inline int thread_index() { return ingot_machine->thread; }
 inline int block_x() { return ingot_machine->block->index[0]; }
 inline int block_y() { return ingot_machine->block->index[1]; }
-inline int block_z() { return ingot_machine->block->index[2]; }
 inline int grid_x() { return ingot_machine->block->grid_x; }
 inline char* shared_memory() { return ingot_machine->block->shared; }
 inline u32 shared_address(const void* pointer) { return ingot_machine->shared_address(pointer); }
@@ -66,8 +65,6 @@ inline u32 shared_address(const void* pointer) { return ingot_machine->shared_ad
 
 inline void sync_block() { ingot_machine->sync_block(); }
 inline void sync_warp() { ingot_machine->sync_warp(); }
-inline void sync_group(int barrier, int threads) { ingot_machine->use_barrier(barrier, threads, true); }
-inline void arrive_group(int barrier, int threads) { ingot_machine->use_barrier(barrier, threads, false); }
 inline void wait_for_inputs() { ingot_machine->wait_for_inputs(); }
 inline void release_dependents() {}
 inline void fence_device() {}
@@ -86,7 +83,6 @@ inline i64 atomic_exchange(i64* word, i64 value) {
 
 inline float load_coherent(const float* pointer) { return *pointer; }
 inline Vector<u32, 4> load_coherent(const Vector<u32, 4>* pointer) { return *pointer; }
-inline void prefetch_l2(const void*) {}
 
 template <class T>
 inline T shuffle(T value, int lane) {

@@ -6,7 +6,6 @@
 // Clusters.
 
 inline int cluster_rank() { return ingot_machine->block->rank; }
-inline void arrive_cluster() { ingot_machine->arrive_cluster(); }
 inline void wait_cluster() { ingot_machine->wait_cluster(); }
 inline void arrive_cluster_relaxed() { ingot_machine->arrive_cluster(); }
 
@@ -32,7 +31,6 @@ inline void send_to_peer(void* shared, Barrier* barrier, int rank, u32 a, u32 b,
 
 inline void prefetch_map(const TensorMap*) {}
 inline void prefetch_tile(const TensorMap*, int, int, int) {}
-inline void fence_async_proxy() {}
 
 inline void load_tile(void* shared, const TensorMap* map, Barrier* barrier, int x, int y, int z) {
   const int corner[] = {x, y, z};
@@ -53,16 +51,6 @@ inline void load_windows(void* shared, const TensorMap* map, Barrier* barrier, i
                          u16 offset_x, u16 offset_y) {
   const int corner[] = {channel, x, y, image};
   ingot_machine->load_windows(shared, map, barrier, corner, offset_x, offset_y);
-}
-
-inline void store_tile(const TensorMap* map, const void* shared, int x, int y, int z) {
-  const int corner[] = {x, y, z};
-  ingot_machine->store_tile(map, shared, corner, 3);
-}
-inline void commit_stores() { ingot_machine->commit_stores(); }
-template <int kPending>
-inline void wait_stores_read() {
-  ingot_machine->wait_stores(kPending);
 }
 
 // Warpgroups.

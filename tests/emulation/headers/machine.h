@@ -30,7 +30,6 @@ struct Machine {
   unsigned (*shared_address)(const void* pointer);
   void (*sync_block)();
   void (*sync_warp)();
-  void (*use_barrier)(int barrier, int threads, bool waits);
   void (*wait_for_inputs)();
   unsigned long long (*shuffle)(unsigned long long bits, int lane);
   void (*copy_async)(void* shared, const void* global, bool valid);
@@ -48,9 +47,6 @@ struct Machine {
   /// `ranks` is negative without multicast.
   void (*load_tile)(void* shared, const void* map, void* barrier, const int* corner, int rank_of_map, int ranks);
   void (*load_windows)(void* shared, const void* map, void* barrier, const int* corner, int offset_x, int offset_y);
-  void (*store_tile)(const void* map, const void* shared, const int* corner, int rank_of_map);
-  void (*commit_stores)();
-  void (*wait_stores)(int pending);
   void (*sync_warpgroup)();
   void (*begin_products)();
   void (*multiply_async)(Operand operand, int columns, void* sum, unsigned long long a, unsigned long long b,

@@ -26,7 +26,6 @@
 INGOT_DEVICE int thread_index() { return threadIdx.x & 1023; }
 INGOT_DEVICE int block_x() { return blockIdx.x & 0x7fffffff; }
 INGOT_DEVICE int block_y() { return blockIdx.y; }
-INGOT_DEVICE int block_z() { return blockIdx.z; }
 INGOT_DEVICE int grid_x() { return gridDim.x; }
 
 /// The block's shared memory, aligned to 1024 bytes.
@@ -41,15 +40,6 @@ INGOT_DEVICE u32 shared_address(const void* pointer) { return static_cast<u32>(_
 
 INGOT_DEVICE void sync_block() { __syncthreads(); }
 INGOT_DEVICE void sync_warp() { __syncwarp(); }
-
-/// One of the barriers 1 to 15, among whole warps that add up to `threads`.
-INGOT_DEVICE void sync_group(int barrier, int threads) {
-  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
-}
-/// Counts towards such a barrier without waiting at it.
-INGOT_DEVICE void arrive_group(int barrier, int threads) {
-  asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
-}
 
 /// Returns once the launches before this one have finished. Until then a thread may touch only weights, and every
 /// block must call it, because later launches rely on this one having waited.
@@ -78,8 +68,6 @@ INGOT_DEVICE Vector<u32, 4> load_coherent(const Vector<u32, 4>* pointer) {
   const uint4 words = __ldcg(reinterpret_cast<const uint4*>(pointer));
   return {{words.x, words.y, words.z, words.w}};
 }
-
-INGOT_DEVICE void prefetch_l2(const void* pointer) { asm volatile("prefetch.global.L2 [%0];" ::"l"(pointer)); }
 
 /// For float, i32, u32, i64 and double. The whole warp takes part.
 template <class T>

@@ -12,11 +12,9 @@ INGOT_DEVICE int cluster_rank() {
   return rank;
 }
 
-/// Every thread of the cluster arrives, then waits. Shared memory written before is visible after.
-INGOT_DEVICE void arrive_cluster() { asm volatile("barrier.cluster.arrive.release;" ::: "memory"); }
-INGOT_DEVICE void wait_cluster() { asm volatile("barrier.cluster.wait.acquire;" ::: "memory"); }
-/// An arrival that publishes nothing but barriers initialised before `publish_barriers`.
+/// Every thread of the cluster arrives, then waits. This publishes only barriers initialised before `publish_barriers`.
 INGOT_DEVICE void arrive_cluster_relaxed() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+INGOT_DEVICE void wait_cluster() { asm volatile("barrier.cluster.wait.acquire;" ::: "memory"); }
 
 INGOT_DEVICE u32 peer_address(const void* shared, int rank) {
   u32 address;
@@ -68,9 +66,6 @@ INGOT_DEVICE void send_to_peer(void* shared, Barrier* barrier, int rank, u32 a, 
 
 INGOT_DEVICE void prefetch_map(const TensorMap* map) { asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory"); }
 
-/// Makes this thread's ordinary accesses to shared memory visible to TMA and to warpgroup products.
-INGOT_DEVICE void fence_async_proxy() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
-
 /// A box of a map of rank 3.
 INGOT_DEVICE void load_tile(void* shared, const TensorMap* map, Barrier* barrier, int x, int y, int z) {
   asm volatile(
@@ -112,19 +107,6 @@ INGOT_DEVICE void load_windows(void* shared, const TensorMap* map, Barrier* barr
       " [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(shared_address(shared)),
       "l"(map), "r"(shared_address(barrier)), "r"(channel), "r"(x), "r"(y), "r"(image), "h"(offset_x), "h"(offset_y)
       : "memory");
-}
-
-/// Starts writing a box of a map of rank 3. What is out of range is dropped.
-INGOT_DEVICE void store_tile(const TensorMap* map, const void* shared, int x, int y, int z) {
-  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];" ::"l"(map),
-               "r"(shared_address(shared)), "r"(x), "r"(y), "r"(z)
-               : "memory");
-}
-INGOT_DEVICE void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
-/// Waits until at most `kPending` of this thread's newest groups of stores still read shared memory.
-template <int kPending>
-INGOT_DEVICE void wait_stores_read() {
-  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(kPending) : "memory");
 }
 
 // Warpgroups.
