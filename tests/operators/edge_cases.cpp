@@ -83,11 +83,16 @@ Cases edge_cases() {
          s.output(s.softmax(x, 1));
          return s.reduce(Reduce::Kind::kSum, s.mul(x, x), {1});
        }},
-      {"conv_of_padding_alone", "",
+      {"conv_of_padding_alone", "fp16_dynamic",
        [](Sketch& s) {
          return s.conv(s.activation({1, 32, s.open("height", {9, 0}), 8}), 32, square(2, 1, 1));
        }},
-      {"depthwise_dilated_far", "",
+      {"pool_of_padding_alone", "",
+       [](Sketch& s) {
+         return s.op(Pool{Pool::Kind::kAverage, square(2, 1, 1), false, true},
+                     {s.input({1, 8, s.open("height", {9, 0}), 8})});
+       }},
+      {"depthwise_dilated_far", "fp16",
        [](Sketch& s) {
          return s.conv(s.activation({1, 16, s.open("height", {40, 5}), 38}), 16,
                        {{3, 3}, {1, 1}, {36, 36}, {36, 36}, {36, 36}}, 16);

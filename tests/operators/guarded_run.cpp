@@ -26,7 +26,9 @@ class GuardedBuffer {
     cuda::copy(device_.data(), host_.data(), host_.bytes(), nullptr);
   }
 
+  /// Null for an empty tensor on the GPU, as callers may give, so that reading it faults.
   void* address() {
+    if (bytes_ == 0 && device_.data() != nullptr) return nullptr;
     return static_cast<std::uint8_t*>(device_.data() != nullptr ? device_.data() : host_.data()) + kGuardBytes;
   }
 

@@ -5,13 +5,10 @@
 
 #include "functions.cuh"
 
-/// Adds to a patch of sums whose first window has its corner at (`top`, `left`) of an image of this `size`.
-/// `read(y, x, inside)` gives zeros outside the image, and `weights(tap)` a tap of the filter.
-template <class C, class Values, class Read, class Weights>
-INGOT_DEVICE void convolve_patch(Values (&sums)[C::kDown][C::kAcross], Index top, Index left, const Point<2>& size,
-                                 Read read, Weights weights) {
-  constexpr int kRowsRead = (C::kDown - 1) * C::kStrideY + (C::kHeight - 1) * C::kDilationY + 1;
-  constexpr int kColumnsRead = (C::kAcross - 1) * C::kStrideX + (C::kBreadth - 1) * C::kDilationX + 1;
+/// Reads each pixel under the patch's windows once.
+template <class C, int kRowsRead, int kColumnsRead, class Values, class Read, class Weights>
+INGOT_DEVICE void convolve_by_lines(Values (&sums)[C::kDown][C::kAcross], Index top, Index left, const Point<2>& size,
+                                    Read read, Weights weights) {
   INGOT_UNROLL
   for (int row = 0; row < kRowsRead; ++row) {
     Values line[kColumnsRead];
@@ -34,6 +31,30 @@ INGOT_DEVICE void convolve_patch(Values (&sums)[C::kDown][C::kAcross], Index top
           }
         }
       }
+    }
+  }
+}
+
+/// Adds to a patch of sums whose first window has its corner at (`top`, `left`) of an image of this `size`.
+/// `read(y, x, inside)` gives zeros outside the image, and `weights(tap)` a tap of the filter.
+template <class C, class Values, class Read, class Weights>
+INGOT_DEVICE void convolve_patch(Values (&sums)[C::kDown][C::kAcross], Index top, Index left, const Point<2>& size,
+                                 Read read, Weights weights) {
+  constexpr int kRowsRead = (C::kDown - 1) * C::kStrideY + (C::kHeight - 1) * C::kDilationY + 1;
+  constexpr int kColumnsRead = (C::kAcross - 1) * C::kStrideX + (C::kBreadth - 1) * C::kDilationX + 1;
+  constexpr int kPixels = C::kDown * C::kAcross, kProducts = kPixels * C::kHeight * C::kBreadth;
+  if constexpr (i64{kRowsRead} * kColumnsRead <= 2 * kProducts) {
+    convolve_by_lines<C, kRowsRead, kColumnsRead>(sums, top, left, size, read, weights);
+  } else {
+    // Taps this far apart share little, and unrolling all that lies between them would take minutes to compile.
+    INGOT_UNROLL
+    for (int product = 0; product < kProducts; ++product) {
+      const int tap = product / kPixels, i = product % kPixels / C::kAcross, j = product % C::kAcross;
+      const Index y = top + i * C::kStrideY + tap / C::kBreadth * C::kDilationY;
+      const Index x = left + j * C::kStrideX + tap % C::kBreadth * C::kDilationX;
+      const Values pixel = read(y, x, within(y, size[0]) && within(x, size[1])), weight = weights(tap);
+      INGOT_UNROLL
+      for (int lane = 0; lane < C::kWidth; ++lane) sums[i][j].at[lane] += pixel.at[lane] * weight.at[lane];
     }
   }
 }

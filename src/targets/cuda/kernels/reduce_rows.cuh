@@ -69,12 +69,16 @@ INGOT_DEVICE void reduce_rows(const Args& args) {
   // Threads past the last row repeat it, since they take part in shuffles and barriers.
   RowReduction<C, Body> state{args, lesser(row, C::rows(args) - 1), lane * C::kWidth, C::columns(args)};
 
+  // Slots past the end repeat the first column, which an empty row lacks.
+  const bool has_columns = state.columns > 0;
   INGOT_UNROLL
-  for (int slot = 0; slot < C::kHeld; ++slot) state.fixed[slot] = Body::load_fixed(args, state.position(slot));
+  for (int slot = 0; slot < C::kHeld && has_columns; ++slot)
+    state.fixed[slot] = Body::load_fixed(args, state.position(slot));
   wait_for_inputs();
   release_dependents();
   INGOT_UNROLL
-  for (int slot = 0; slot < C::kHeld; ++slot) state.loaded[slot] = Body::load(args, state.position(slot));
+  for (int slot = 0; slot < C::kHeld && has_columns; ++slot)
+    state.loaded[slot] = Body::load(args, state.position(slot));
 
   state.template reduce<0>();
   if (row != state.row) return;

@@ -31,6 +31,15 @@ INGOT_DEVICE void for_each_tap(const Args& args, const Point<C::kRank>& at, Visi
   }
 }
 
+/// Padding alone can fill a window.
+template <class C>
+INGOT_DEVICE bool has_pixels(const Args& args) {
+  bool any = true;
+  INGOT_UNROLL
+  for (int axis = 0; axis < C::kRank - 2; ++axis) any = any && C::input_extent(args)[axis] > 0;
+  return any;
+}
+
 template <class C>
 struct MaxPool {
   static INGOT_DEVICE auto sample(const Args& args, const Point<C::kRank>& at) {
@@ -39,7 +48,7 @@ struct MaxPool {
       // Reading somewhere harmless, rather than branching, lets all the loads be in flight at once.
       INGOT_UNROLL
       for (int axis = 2; axis < C::kRank; ++axis) position[axis] = inside ? position[axis] : 0;
-      const auto x = C::x(args, position);
+      const auto x = C::x(args, position, has_pixels<C>(args));
       INGOT_UNROLL
       for (int lane = 0; lane < C::kWidth; ++lane)
         best.at[lane] = inside ? fn::max(best.at[lane], x.at[lane]) : best.at[lane];
@@ -62,7 +71,7 @@ struct AveragePool {
         position[axis] = inside ? position[axis] : 0;
       }
       count += (C::kCountsPadding ? in_padding : inside) ? 1 : 0;
-      const auto x = C::x(args, position);
+      const auto x = C::x(args, position, has_pixels<C>(args));
       INGOT_UNROLL
       for (int lane = 0; lane < C::kWidth; ++lane) sum.at[lane] += inside ? x.at[lane] : 0;
     });

@@ -103,7 +103,7 @@ bool halves_the_image(const Pool& pool) {
 void list_patch_convs(const SharedProduct& product, const Site* pool, Candidates& candidates) {
   const Gpu& gpu = product->site.gpu();
   if (gpu.tier != Tier::kHopper || !product->window || !product->weights || product->grouped ||
-      product->element_bytes() > 2)
+      product->may_be_all_padding() || product->element_bytes() > 2)
     return;
   const Window& window = *product->window;
   if (window.stride != Dims{1, 1} || product->taps() == 1 || product->taps() > kMostPatchTaps) return;

@@ -156,6 +156,15 @@ Rescale Product::rescale() const {
   return weights ? weights->rescale(element().scale) : Rescale{element().scale * site.narrowed(1).scale};
 }
 
+bool Product::may_be_all_padding() const {
+  for (int axis = 0; window && axis < 2; ++axis) {
+    const Extent padding = window->pad_before[axis] + window->pad_after[axis];
+    const std::int64_t reach = (window->size[axis] - 1) * window->dilation[axis];
+    if (input_extent[axis].bounds().min < 1 && padding.bounds().max > reach) return true;
+  }
+  return false;
+}
+
 bool Product::reads_a_in_place(bool needs_regular) const {
   if (!a.is_chunked(element())) return false;
   if (!window) return !needs_regular || a.is_regular();

@@ -46,6 +46,8 @@ struct Product {
   /// The channels of a tap once they are padded to whole chunks.
   Extent chunked_channels() const { return round_up(channels, 16 / element_bytes()); }
 
+  /// Whether there can be results while the image is empty, which no tensor map can describe.
+  bool may_be_all_padding() const;
   /// Whether `a` can be read where it lies.
   bool reads_a_in_place(bool needs_regular) const;
   /// `a` or a packed copy of it. With a window, the place is [image, channel, y, x].

@@ -68,7 +68,7 @@ bool suits_hopper(const Product& product) {
   const auto fits = [](const Extent& extent) { return extent.bounds().max < (std::int64_t{1} << 31) - 1024; };
   return product.site.gpu().tier == Tier::kHopper && product.element_bytes() <= 2 && fits(product.columns) &&
          fits(product.channels) && fits(product.batches) &&
-         (product.window ? fits_im2col(*product.window) : fits(product.rows));
+         (product.window ? fits_im2col(*product.window) && !product.may_be_all_padding() : fits(product.rows));
 }
 
 double estimate_hopper(const Product& product, const HopperConfig& config) {
