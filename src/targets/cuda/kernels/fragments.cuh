@@ -86,6 +86,8 @@ struct FragmentStores {
   INGOT_DEVICE void fetch_operands(int group) {
     INGOT_UNROLL
     for (int row = 0; row < kRows; ++row) {
+      // Left unset, it would hold its registers all the way round a loop over tiles.
+      loaded[group][row] = {};
       if (is_live(group, row)) loaded[group][row] = Body::load(args, {{batch, rows[row], column(group)}});
     }
   }
