@@ -121,9 +121,9 @@ std::vector<TacticCase> tactic_cases() {
          return block(s, {2, 16, s.open("height", {15, 40}), 13}, 72, 2, 6);
        },
        true},
-      {"masked_attention", kFp16, "attention_f16_32x32_w1 attention*x128_w4",
+      {"masked_attention", kFp16, "attention_f16_32x32_w1_t1_s3 attention*x64_w2_t4_s1",
        [](Sketch& s) { return attend(s, 75, 133, 40, true); }},
-      {"attention", kFp16, "attention*x64_w7",
+      {"attention", kFp16, "attention*x64_w7_t1 attention*x32_w1_t2",
        [](Sketch& s) {
          return attend(s, 197, s.open("keys", {197, 64}), 64, false);
        },

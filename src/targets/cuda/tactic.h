@@ -12,6 +12,8 @@ namespace ingot::cuda {
 struct KernelSource {
   std::string entry;
   std::string text;
+  /// Whether its last pointer and last extent are weights, and their bytes, to draw into L2 for a later launch.
+  bool looks_ahead = false;
 };
 
 /// One way to run a layer. Its launches index its own `kernels`. An address names one of the stage's buffers, or by

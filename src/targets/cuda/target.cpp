@@ -31,6 +31,7 @@ class CudaTarget final : public Target {
       stage.layers.push_back(tuned.layer->record);
       stage.layers.back().tactics = tuned.records;
     }
+    assembler.look_ahead(static_cast<std::int64_t>(gpu.l2_bytes / 6));
     stage.plan = to_datum(assembler.plan());
     return stage;
   }

@@ -30,6 +30,7 @@ inline void send_to_peer(void* shared, Barrier* barrier, int rank, u32 a, u32 b,
 // TMA.
 
 inline void prefetch_map(const TensorMap*) {}
+inline void prefetch_bytes(const void* /*first*/, int /*bytes*/) {}
 inline void prefetch_tile(const TensorMap*, int, int, int) {}
 
 inline void load_tile(void* shared, const TensorMap* map, Barrier* barrier, int x, int y, int z) {

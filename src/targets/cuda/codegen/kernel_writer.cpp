@@ -177,6 +177,11 @@ void KernelWriter::add_struct(const std::string& name, const std::string& member
 
 void KernelWriter::finish(const std::string& entry, const std::string& header, const std::string& statement,
                           LaunchShape shape) {
+  if (shape.looks_ahead) {
+    // No bytes, until the assembler knows what follows.
+    launch_.pointers.push_back(launch_.pointers.front());
+    launch_.extents.emplace_back(0);
+  }
   std::string members;
   if (!launch_.maps.empty()) members += formatted("  TensorMap maps[{}];\n", launch_.maps.size());
   members += formatted("  void* pointers[{}];\n", launch_.pointers.size());
@@ -194,7 +199,7 @@ void KernelWriter::finish(const std::string& entry, const std::string& header, c
   launch_.threads = shape.threads;
   launch_.shared_bytes = shape.shared_bytes;
   launch_.cluster = shape.cluster;
-  tactic_.kernels.push_back({entry, std::move(text)});
+  tactic_.kernels.push_back({entry, std::move(text), shape.looks_ahead});
   tactic_.launches.push_back(std::move(launch_));
 }
 

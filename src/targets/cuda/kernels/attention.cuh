@@ -1,6 +1,6 @@
 // softmax(q k^T + bias) v on tensor cores, a tile of keys at a time with a running maximum and sum, so that the scores
 // never leave registers. A warp takes `C::kSlabs` slabs of 16 queries. `C::q`, `C::k` and `C::v` take {head, position},
-// where a head is one of all the batches'.
+// where a head is one of all the batches'. Where queries are few, `C::kTeams` teams of warps share out the keys.
 #pragma once
 
 #include "fragments.cuh"
@@ -9,14 +9,16 @@ template <class C, class Body>
 struct FlashAttention {
   using Element = typename C::Element;
 
-  static constexpr int kThreads = 32 * C::kWarps;
+  static constexpr int kTeamThreads = 32 * C::kWarps;
+  static constexpr int kThreads = kTeamThreads * C::kTeams;
+  static constexpr int kStageKeys = C::kKeys * C::kTeams;
   static constexpr int kQueries = 16 * C::kSlabs * C::kWarps;
   static constexpr int kDepth = (C::kDepth + 15) / 16 * 16;
   static constexpr int kValueDepth = (C::kValueDepth + 31) / 32 * 32;
   /// Rows that are an odd number of chunks apart share no bank.
   static constexpr int kKeyPitch = 2 * kDepth + 16;
   static constexpr int kValuePitch = 2 * kValueDepth + 16;
-  static constexpr int kStageBytes = C::kKeys * (kKeyPitch + kValuePitch);
+  static constexpr int kStageBytes = kStageKeys * (kKeyPitch + kValuePitch);
   static constexpr int kRows = 2 * C::kSlabs;
 
   const Args& args;
@@ -28,7 +30,13 @@ struct FlashAttention {
   static INGOT_DEVICE char* stage_memory(int stage) {
     return shared_memory() + kQueries * kKeyPitch + stage * kStageBytes;
   }
-  static INGOT_DEVICE int warp_query() { return thread_index() / 32 * 16 * C::kSlabs; }
+  static INGOT_DEVICE int warp_query() { return thread_index() % kTeamThreads / 32 * 16 * C::kSlabs; }
+  static INGOT_DEVICE int team() { return C::kTeams > 1 ? thread_index() / kTeamThreads : 0; }
+
+  /// A mask of -FLT_MAX must stay finite, so with a bias the change of base waits until the maximum is subtracted.
+  static INGOT_DEVICE float to_base_two() { return C::kBiased ? kLog2E : kLog2E * C::scale(); }
+
+  INGOT_DEVICE float& sum_at(int row, int i) { return sums[row / 2][i / 2 * 4 + row % 2 * 2 + i % 2]; }
 
   /// Rows past `end`, and the depth past `kUsed`, become zeros.
   template <int kCount, int kPitch, int kUsed, class RowAddress>
@@ -45,13 +53,13 @@ struct FlashAttention {
 
   INGOT_DEVICE void copy_keys(int stage, Index first) const {
     if (first < C::keys(args)) {
-      copy_rows<C::kKeys, kKeyPitch, C::kDepth>(stage_memory(stage), first, C::keys(args), [&](Index key) {
+      copy_rows<kStageKeys, kKeyPitch, C::kDepth>(stage_memory(stage), first, C::keys(args), [&](Index key) {
         return C::k(args, {{head, key}});
       });
-      copy_rows<C::kKeys, kValuePitch, C::kValueDepth>(stage_memory(stage) + C::kKeys * kKeyPitch, first, C::keys(args),
-                                                       [&](Index key) {
-                                                         return C::v(args, {{head, key}});
-                                                       });
+      copy_rows<kStageKeys, kValuePitch, C::kValueDepth>(stage_memory(stage) + kStageKeys * kKeyPitch, first,
+                                                         C::keys(args), [&](Index key) {
+                                                           return C::v(args, {{head, key}});
+                                                         });
     }
     commit_copies();
   }
@@ -92,8 +100,6 @@ struct FlashAttention {
   /// Turns scores into weights relative to the running maximum, and rescales what has been summed so far.
   template <bool kWhole>
   INGOT_DEVICE void weigh(Scores& scores, const Scores& biases, Index left) {
-    // A mask of -FLT_MAX must stay finite, so with a bias the change of base waits until the maximum is subtracted.
-    const float to_base_two = C::kBiased ? kLog2E : kLog2E * C::scale();
     INGOT_UNROLL
     for (int row = 0; row < kRows; ++row) {
       float peak = peaks[row];
@@ -108,17 +114,17 @@ struct FlashAttention {
       peak = fn::max(peak, shuffle_xor(peak, 1));
       peak = fn::max(peak, shuffle_xor(peak, 2));
       const float origin = peak == lowest<float>() ? 0 : peak;
-      const float decay = fast_exp2((peaks[row] - origin) * to_base_two);
+      const float decay = fast_exp2((peaks[row] - origin) * to_base_two());
       peaks[row] = peak;
       totals[row] *= decay;
       INGOT_UNROLL
       for (int i = 0; i < C::kKeys / 4; ++i) {
         float& x = scores[row / 2][i / 2 * 4 + row % 2 * 2 + i % 2];
-        x = fast_exp2(C::kBiased ? (x - origin) * to_base_two : x * to_base_two - origin * to_base_two);
+        x = fast_exp2(C::kBiased ? (x - origin) * to_base_two() : x * to_base_two() - origin * to_base_two());
         totals[row] += x;
       }
       INGOT_UNROLL
-      for (int i = 0; i < kValueDepth / 4; ++i) sums[row / 2][i / 2 * 4 + row % 2 * 2 + i % 2] *= decay;
+      for (int i = 0; i < kValueDepth / 4; ++i) sum_at(row, i) *= decay;
     }
   }
 
@@ -166,9 +172,46 @@ struct FlashAttention {
     Scores scores = {}, biases;
     if constexpr (C::kBiased) fetch_biases(biases, first);
     const Index left = C::keys(args) - first;
-    score<kWhole>(scores, stage_memory(stage), left);
+    score<kWhole>(scores, stage_memory(stage) + team() * C::kKeys * kKeyPitch, left);
     weigh<kWhole>(scores, biases, left);
-    accumulate<kWhole>(scores, stage_memory(stage) + C::kKeys * kKeyPitch, left);
+    accumulate<kWhole>(scores, stage_memory(stage) + kStageKeys * kKeyPitch + team() * C::kKeys * kValuePitch, left);
+  }
+
+  /// Hands every team's sums to the first, through the stages' memory.
+  INGOT_DEVICE void merge_teams() {
+    constexpr int kPerRow = kValueDepth / 4 + 2;
+    const auto slot = [&](int other, int row, int i) -> float& {
+      return reinterpret_cast<float*>(
+          stage_memory(0))[(((other - 1) * kRows + row) * kPerRow + i) * kTeamThreads + thread_index() % kTeamThreads];
+    };
+    sync_block();
+    INGOT_UNROLL
+    for (int row = 0; row < kRows && team() > 0; ++row) {
+      slot(team(), row, 0) = peaks[row];
+      slot(team(), row, 1) = totals[row];
+      INGOT_UNROLL
+      for (int i = 0; i < kValueDepth / 4; ++i) slot(team(), row, i + 2) = sum_at(row, i);
+    }
+    sync_block();
+    if (team() > 0) return;
+    INGOT_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      float peak = peaks[row];
+      INGOT_UNROLL
+      for (int other = 1; other < C::kTeams; ++other) peak = fn::max(peak, slot(other, row, 0));
+      const float origin = peak == lowest<float>() ? 0 : peak;
+      const float decay = fast_exp2((peaks[row] - origin) * to_base_two());
+      totals[row] *= decay;
+      INGOT_UNROLL
+      for (int i = 0; i < kValueDepth / 4; ++i) sum_at(row, i) *= decay;
+      INGOT_UNROLL
+      for (int other = 1; other < C::kTeams; ++other) {
+        const float share = fast_exp2((slot(other, row, 0) - origin) * to_base_two());
+        totals[row] += share * slot(other, row, 1);
+        INGOT_UNROLL
+        for (int i = 0; i < kValueDepth / 4; ++i) sum_at(row, i) += share * slot(other, row, i + 2);
+      }
+    }
   }
 
   /// Exchanges pairs within each four lanes, so that a lane holds eight neighbouring columns, as the stores expect.
@@ -193,7 +236,7 @@ struct FlashAttention {
       total += shuffle_xor(total, 2);
       const float factor = C::value_scale() * fast_reciprocal(total);
       INGOT_UNROLL
-      for (int i = 0; i < kValueDepth / 4; ++i) sums[row / 2][i / 2 * 4 + row % 2 * 2 + i % 2] *= factor;
+      for (int i = 0; i < kValueDepth / 4; ++i) sum_at(row, i) *= factor;
     }
     INGOT_UNROLL
     for (int i = 0; i < C::kSlabs * kValueDepth / 32; ++i) gather_columns(sums[i % C::kSlabs] + i / C::kSlabs * 16);
@@ -218,25 +261,30 @@ struct FlashAttention {
     copy_rows<kQueries, kKeyPitch, C::kDepth>(shared_memory(), first_query, C::queries(args), [&](Index query) {
       return C::q(args, {{head, query}});
     });
-    copy_keys(0, 0);
-    copy_keys(1, C::kKeys);
-    const bool idle = first_query + warp_query() >= C::queries(args);
-    int stage = 0;
+    // With a single stage, it holds all the keys.
+    constexpr int kFilled = greater(C::kStages - 1, 1);
     INGOT_NO_UNROLL
-    for (Index first = 0; first < C::keys(args); first += C::kKeys, stage ^= 1) {
-      wait_copies<1>();
+    for (int stage = 0; stage < kFilled; ++stage) copy_keys(stage, stage * kStageKeys);
+    const bool idle = first_query + warp_query() >= C::queries(args);
+    int stage = 0, free_stage = C::kStages - 1;
+    INGOT_NO_UNROLL
+    for (Index first = 0; first < C::keys(args); first += kStageKeys) {
+      wait_copies<kFilled - 1>();
       sync_block();
+      if constexpr (C::kStages > 1) copy_keys(free_stage, first + kFilled * kStageKeys);
       if (first == 0) load_queries();
-      if (!idle) {
-        if (C::kWholeTiles || first + C::kKeys <= C::keys(args)) {
-          attend<true>(stage, first);
+      const Index own = first + team() * C::kKeys;
+      if (!idle && own < C::keys(args)) {
+        if (C::kWholeTiles || own + C::kKeys <= C::keys(args)) {
+          attend<true>(stage, own);
         } else {
-          attend<false>(stage, first);
+          attend<false>(stage, own);
         }
       }
-      if (first + 2 * C::kKeys < C::keys(args)) sync_block();
-      copy_keys(stage, first + 2 * C::kKeys);
+      free_stage = stage;
+      stage = stage + 1 == C::kStages ? 0 : stage + 1;
     }
-    if (!idle) finish();
+    if constexpr (C::kTeams > 1) merge_teams();
+    if (!idle && team() == 0) finish();
   }
 };

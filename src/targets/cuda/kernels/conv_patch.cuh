@@ -67,6 +67,7 @@ struct PatchConv {
                    tile.y - C::pad_before(args)[0], tile.image);
       }
     }
+    if (block_y() == 0) prefetch_later_weights(args);
   }
 
   static INGOT_DEVICE void multiply(Sums& sums, Cursor& cursor, int group) {

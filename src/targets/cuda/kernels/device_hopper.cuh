@@ -75,6 +75,11 @@ INGOT_DEVICE void load_tile(void* shared, const TensorMap* map, Barrier* barrier
       : "memory");
 }
 
+/// Draws a multiple of 16 bytes into the L2 cache.
+INGOT_DEVICE void prefetch_bytes(const void* first, int bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes));
+}
+
 /// Draws such a box into the L2 cache.
 INGOT_DEVICE void prefetch_tile(const TensorMap* map, int x, int y, int z) {
   asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(map), "r"(x), "r"(y), "r"(z));

@@ -1,6 +1,7 @@
 // What Hopper's warp-specialised kernels share: a ring of stages between one producing thread and the warpgroups.
 #pragma once
 
+#include "access.cuh"
 #include "device_hopper.cuh"
 
 template <int kStages>
@@ -34,6 +35,18 @@ struct Ring {
 
 INGOT_DEVICE void arrive_as_warp(Barrier* barrier) {
   if (thread_index() % 32 == 0) arrive(barrier);
+}
+
+/// Starts this block's share of fetching the weights that the last pointer and extent name. A later launch needs them,
+/// and could not wait for memory as cheaply. One thread of each block with `block_y() == 0` calls it.
+INGOT_DEVICE void prefetch_later_weights(const Args& args) {
+  constexpr int kPiece = 8192;
+  const char* weights = static_cast<const char*>(args.pointers[sizeof(args.pointers) / sizeof(void*) - 1]);
+  const int bytes = static_cast<int>(args.extents[sizeof(args.extents) / sizeof(i64) - 1]);
+  INGOT_NO_UNROLL
+  for (i64 first = i64{block_x()} * kPiece; first < bytes; first += i64{grid_x()} * kPiece) {
+    prefetch_bytes(weights + first, lesser(kPiece, bytes - static_cast<int>(first)));
+  }
 }
 
 /// Waits for all of this warpgroup's products, after which its sums may be read.

@@ -132,7 +132,7 @@ struct HopperProduct {
         fetch_a(tile, window, first_step + step, cursor.stage);
       }
       index += tile_stride;
-      if (index >= tiles) return;
+      if (index >= tiles) return prefetch_later_weights(args);
       tile = locate(index);
       window = first_window(tile);
       step = 0;

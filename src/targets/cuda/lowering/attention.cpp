@@ -13,16 +13,20 @@ namespace {
 constexpr std::int64_t kMostHeadDepth = 128;
 
 struct FlashConfig {
-  int warps, slabs, keys;
+  int warps, slabs, keys, teams, stages;
   std::int64_t depth, value_depth;
 
+  int threads() const { return 32 * warps * teams; }
   int queries() const { return 16 * warps * slabs; }
   int padded_depth() const { return static_cast<int>(ceil_div(depth, 16) * 16); }
   int padded_value_depth() const { return static_cast<int>(ceil_div(value_depth, 32) * 32); }
+  int registers() const { return slabs * (padded_depth() / 4 + padded_value_depth() / 2 + keys / 2) + keys / 4 + 40; }
   int shared_bytes() const {
-    return (queries() + 2 * keys) * (2 * padded_depth() + 16) + 2 * keys * (2 * padded_value_depth() + 16);
+    const int stage_bytes = teams * keys * (2 * padded_depth() + 2 * padded_value_depth() + 32);
+    const int merging_bytes = (teams - 1) * queries() * (padded_value_depth() + 8) * 4;
+    return queries() * (2 * padded_depth() + 16) + std::max(stages * stage_bytes, merging_bytes);
   }
-  int registers() const { return slabs * (padded_depth() / 4 + padded_value_depth() / 2 + keys / 2) + keys / 4 + 32; }
+  int resident(const Gpu& gpu) const { return gpu.resident_blocks(threads(), registers(), shared_bytes()); }
 };
 
 Extent flash_blocks(const Shape& result, const FlashConfig& config) {
@@ -58,6 +62,8 @@ void write_flash(const Site& site, const FlashConfig& config, const std::string&
   kernel.set("kWarps", config.warps);
   kernel.set("kSlabs", config.slabs);
   kernel.set("kKeys", config.keys);
+  kernel.set("kTeams", config.teams);
+  kernel.set("kStages", config.stages);
   kernel.set("kDepth", config.depth);
   kernel.set("kValueDepth", config.value_depth);
   kernel.set_flag("kBiased", biased);
@@ -67,11 +73,12 @@ void write_flash(const Site& site, const FlashConfig& config, const std::string&
   kernel.set_extent("queries", result[2]);
   kernel.set_extent("keys", keys);
   site.add_stores(kernel, {result, {{0, 1}, {2}, {3}}, 2, 8});
-  const int resident =
-      site.gpu().resident_blocks(32 * config.warps, config.registers() + (biased ? 16 : 0), config.shared_bytes());
-  kernel.finish(
-      name, "attention.cuh", "FlashAttention<Config, Body>{args}.run()",
-      {{flash_blocks(result, config)}, 32 * config.warps, config.shared_bytes(), 1, std::clamp(resident, 1, 4)});
+  kernel.finish(name, "attention.cuh", "FlashAttention<Config, Body>{args}.run()",
+                {{flash_blocks(result, config)},
+                 config.threads(),
+                 config.shared_bytes(),
+                 1,
+                 std::clamp(config.resident(site.gpu()), 1, 4)});
 }
 
 double estimate_flash(const Site& site, const FlashConfig& config) {
@@ -79,12 +86,20 @@ double estimate_flash(const Site& site, const FlashConfig& config) {
   const double keys = typical(site.anchor().input(1)->shape()[2]);
   const double each = std::ceil(typical(flash_blocks(site.anchor().output()->shape(), config)) / gpu.multiprocessors);
   const double depths = config.padded_depth() + config.padded_value_depth();
-  const double warp_cycles =
-      keys * (config.slabs * (depths * 32 * 4 / gpu.tensor_operations_per_cycle + 4) + depths / 24) +
-      60 * keys / config.keys;
-  const double copy_cycles = keys * depths * 2 / std::min(40, 10 * config.warps);
-  return streaming_estimate(gpu, site.bytes()) +
-         (std::max(1.0, each * config.warps / 4) * warp_cycles + each * copy_cycles / 2) / gpu.cycles_per_microsecond;
+  const double resident = std::clamp<double>(config.resident(gpu), 1, each);
+  const double tiles = std::ceil(keys / (config.keys * config.teams));
+  const double walked = std::min(tiles * config.keys, config.teams > 1 ? tiles * config.keys : keys + 8);
+  const double issued =
+      walked * (config.slabs * (depths * 128 / gpu.tensor_operations_per_cycle / 2 + 4) + depths / 24) +
+      tiles * (40 + config.slabs * 50) + 150 * config.slabs + keys * depths / 8 * 12 / config.threads();
+  // A warp alone issues about every other cycle, and waits for whatever is not yet fetched.
+  const double fetching = 700 + (config.queries() * config.padded_depth() + keys * depths) / 28 +
+                          (config.stages == 2 ? 200 * (tiles - 1) : 0);
+  const double alone = 2 * issued + fetching + (config.teams > 1 ? 150 + 70 * config.teams : 0);
+  const double busy =
+      each * std::max(issued * config.threads() / 128, (config.queries() * depths + keys * depths) / 24);
+  const double cycles = std::max(busy, std::ceil(each / resident) * alone) + 0.3 * std::min(busy, alone);
+  return gpu.launch_microseconds() + cycles / gpu.cycles_per_microsecond;
 }
 
 }  // namespace
@@ -103,21 +118,35 @@ bool has_flash_kernel(const Node& attention, const Gpu& gpu) {
 
 Candidates list_attention(const Site& site) {
   const Node& node = site.anchor();
+  const Gpu& gpu = site.gpu();
+  const Extent& all_keys = node.input(1)->shape()[2];
   Candidates candidates;
-  for (const int keys : {32, 64, 128}) {
+  const auto consider = [&](const FlashConfig& config) {
+    const std::int64_t stage_keys = std::int64_t{config.keys} * config.teams;
+    const std::int64_t tiles = ceil_div(all_keys.typical(), stage_keys);
+    if ((config.stages == 1) != (all_keys.bounds().max <= stage_keys) || config.stages > tiles + 1) return;
+    const bool oversized = config.queries() >= node.output()->shape()[2].typical() + 32 * config.slabs ||
+                           stage_keys >= 2 * all_keys.typical();
+    const bool crowded =
+        config.teams > 1 && flash_blocks(node.output()->shape(), config).typical() > 2 * gpu.multiprocessors;
+    const bool fits =
+        config.registers() <= 240 && config.shared_bytes() <= gpu.shared_bytes_per_block && config.resident(gpu) > 0;
+    // The first is the smallest, which fits any GPU.
+    if (!candidates.empty() && (oversized || crowded || !fits || config.threads() > 512)) return;
+    const std::string name = formatted("attention_{}_{}x{}_w{}_t{}_s{}", stored_type(site.narrowed(0)),
+                                       config.queries(), config.keys, config.warps, config.teams, config.stages);
+    candidates.push_back(
+        {name, estimate_flash(site, config), [=](Tactic& tactic) { write_flash(site, config, name, tactic); }});
+  };
+  for (const int keys : {32, 64}) {
     for (const int slabs : {1, 2}) {
       for (const int warps : {1, 2, 4, 7, 8}) {
-        const FlashConfig config{warps, slabs, keys, node.input(0)->shape()[3].constant(),
-                                 node.input(2)->shape()[3].constant()};
-        const bool oversized = config.queries() >= node.output()->shape()[2].typical() + 16 * slabs * 2 ||
-                               keys >= 2 * node.input(1)->shape()[2].typical();
-        if (!candidates.empty() &&
-            (oversized || config.registers() > 230 || config.shared_bytes() > site.gpu().shared_bytes_per_block))
-          continue;
-        const std::string name =
-            formatted("attention_{}_{}x{}_w{}", stored_type(site.narrowed(0)), config.queries(), keys, warps);
-        candidates.push_back(
-            {name, estimate_flash(site, config), [=](Tactic& tactic) { write_flash(site, config, name, tactic); }});
+        for (const int teams : {1, 2, 4, 8}) {
+          for (const int stages : {1, 2, 3, 5}) {
+            consider({warps, slabs, keys, teams, stages, node.input(0)->shape()[3].constant(),
+                      node.input(2)->shape()[3].constant()});
+          }
+        }
       }
     }
   }

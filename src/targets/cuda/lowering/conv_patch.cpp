@@ -91,7 +91,8 @@ void write_patch(const Product& product, const Site* pool, const PatchConfig& co
                  config.trades_registers() ? 384 : 288,
                  config.shared_bytes(product),
                  1,
-                 config.resident});
+                 config.resident,
+                 true});
 }
 
 bool halves_the_image(const Pool& pool) {

@@ -149,9 +149,13 @@ void write_hopper(const Product& product, const HopperConfig& config, const std:
   kernel.set("kAhead", groups_ahead(stores, config.slabs, config.columns,
                                     config.registers() - config.sums() - kWorkingRegisters));
   kernel.counts_to(cluster_tiles(product, config) * config.cluster());
-  kernel.finish(
-      name, "product_hopper.cuh", "HopperProduct<Config, Body>(args).run()",
-      {{count_blocks(product, config)}, config.threads(), config.shared_bytes(), config.cluster(), config.resident});
+  kernel.finish(name, "product_hopper.cuh", "HopperProduct<Config, Body>(args).run()",
+                {{count_blocks(product, config)},
+                 config.threads(),
+                 config.shared_bytes(),
+                 config.cluster(),
+                 config.resident,
+                 true});
 }
 
 /// Gives the configuration as many stages as fit and are of use. False if it cannot work, or could not win.

@@ -37,6 +37,25 @@ int Assembler::add_own(const Buffer& buffer) {
   return number;
 }
 
+void Assembler::look_ahead(std::int64_t most_bytes) {
+  // A launch fetches less than this on its own while it waits for its inputs.
+  constexpr std::int64_t kFewestBytes = 256 << 10;
+  std::optional<int> next;
+  for (std::size_t index = plan_.launches.size(); index-- > 0;) {
+    Launch& launch = plan_.launches[index];
+    const std::optional<int> later = next;
+    if (looks_ahead_[index]) next.reset();
+    for_each_address(launch, [&](const Address& address) {
+      const Buffer& buffer = plan_.buffers[address.buffer];
+      if (buffer.kind != Buffer::Kind::kWeight) return;
+      if (buffer.bytes.constant() >= kFewestBytes && buffer.bytes.constant() <= most_bytes) next = address.buffer;
+    });
+    if (!looks_ahead_[index] || !later) continue;
+    launch.pointers.back() = {*later};
+    launch.extents.back() = plan_.buffers[*later].bytes.constant() / 16 * 16;
+  }
+}
+
 void Assembler::add(const Tactic& tactic) {
   std::vector<int> own;
   for (const Buffer& buffer : tactic.buffers) own.push_back(add_own(buffer));
@@ -50,6 +69,7 @@ void Assembler::add(const Tactic& tactic) {
       address.buffer = address.buffer < 0 ? own[Tactic::own_buffer(address.buffer)] : stage_buffer(address.buffer);
     });
     plan_.launches.push_back(std::move(launch));
+    looks_ahead_.push_back(source.looks_ahead);
   }
   ++plan_.layer_count;
 }

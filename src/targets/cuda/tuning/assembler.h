@@ -15,6 +15,8 @@ class Assembler {
 
   /// Adds the tactic as the next layer, compiling what has not been compiled.
   void add(const Tactic& tactic);
+  /// Has each launch that can do so prefetch the next large weights, unless they are larger than `most_bytes`.
+  void look_ahead(std::int64_t most_bytes);
   /// The plan's number for one of the stage's buffers, which is added if need be.
   int stage_buffer(int number);
   /// The plan's number for each of the stage's buffers that it uses.
@@ -29,6 +31,7 @@ class Assembler {
   std::map<int, int> stage_numbers_;
   std::map<std::string, int> kernels_;
   std::map<std::string, int> weights_;
+  std::vector<bool> looks_ahead_;  // By launch.
 };
 
 }  // namespace ingot::cuda

@@ -193,9 +193,10 @@ class Tuner {
   }
 
   /// Only a short layer has to wait for its weights, and only if the stage's traffic has pushed them out of L2.
+  /// Hopper's kernels prefetch them for one another.
   bool has_cold_weights(const Layer& layer) const {
     constexpr double kShortLayerOperations = 4e9;
-    return stage_bytes_ > gpu_.l2_bytes &&
+    return gpu_.tier < Tier::kHopper && stage_bytes_ > gpu_.l2_bytes &&
            static_cast<double>(layer.record.operations.typical()) < kShortLayerOperations &&
            options_.device_memory_bytes == 0;
   }
