@@ -28,9 +28,13 @@ struct Gpu {
   double plain_operations_per_cycle = 0;
 
   /// What a launch costs that does next to nothing.
-  double launch_microseconds() const { return architecture >= 90 ? 1.5 : 2.5; }
+  double launch_microseconds() const { return architecture >= 90 ? 0.95 : 2; }
   /// The least time in which a kernel reads and writes this much.
   double streaming_microseconds(double bytes) const;
+  /// A cluster must lie within one of the GPU's parts, which leaves some multiprocessors out.
+  double multiprocessors_in_clusters(int cluster) const {
+    return multiprocessors * (cluster > 4 ? 0.85 : cluster > 2 ? 0.9 : 1);
+  }
   /// How many blocks a multiprocessor holds at once.
   int resident_blocks(int threads, int registers, int shared_bytes) const;
 };

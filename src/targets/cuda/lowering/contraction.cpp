@@ -14,7 +14,8 @@ double estimate_direct(const Site& site, int width) {
   const Gpu& gpu = site.gpu();
   const double products = typical(count_operations(site.anchor())) / 2;
   const double depth = products / std::max(1.0, typical(element_count(site.anchor().output()->shape())));
-  return streaming_estimate(gpu, site.bytes(), products * (3 + 12.0 / width)) + depth * 60 / gpu.cycles_per_microsecond;
+  return streaming_estimate(gpu, site.bytes(), products * (6 + 24.0 / width)) +
+         depth * 100 / gpu.cycles_per_microsecond;
 }
 
 /// Reads the second operand where `Weights` cannot serve.

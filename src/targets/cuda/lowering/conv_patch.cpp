@@ -47,12 +47,11 @@ double estimate_patch(const Product& product, const PatchConfig& config, const E
   const double tile = typical(product.taps() * config.steps * config.slabs) * config.row_bytes / 32 *
                       std::max(config.columns / 2.0, (64 + config.columns) / 3.6);
   const double store = 250 + config.sums() * 2 * (product.site.pointwise_instructions() + 4);
-  const double cycles = 900 + config.stage_bytes() / 56.0 + config.weight_bytes(product) / 100.0 + store +
+  const double cycles = config.stage_bytes() / 56.0 + config.weight_bytes(product) / 100.0 + store +
                         each * std::max(tile, (tile + store) / 2);
-  const double working = cycles / gpu.cycles_per_microsecond;
+  const double working = 0.93 * cycles / gpu.cycles_per_microsecond;
   const double streaming = gpu.streaming_microseconds(typical(bytes));
-  return gpu.launch_microseconds() + (config.resident == 1 ? 0.6 : 0) + std::max(working, streaming) +
-         0.2 * std::min(working, streaming);
+  return gpu.launch_microseconds() + (config.resident == 1 ? 0.12 : 0) + overlapped(working, streaming, 0.2);
 }
 
 void write_patch(const Product& product, const Site* pool, const PatchConfig& config, const std::string& name,

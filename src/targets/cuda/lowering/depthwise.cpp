@@ -33,8 +33,10 @@ double estimate_depthwise(const Site& site, const Window& window, const Space& o
       40 + loads * (output.width + 5) +
       patch.down * patch.across * (output.width * (taps + site.pointwise_instructions() + 1) + 8);
   const double threads = typical(count_threads(output, patch));
-  return streaming_estimate(site.gpu(), site.bytes()) +
-         (threads / (96.0 * site.gpu().multiprocessors) + 2) * instructions / site.gpu().cycles_per_microsecond;
+  const double issuing =
+      (threads / (110.0 * site.gpu().multiprocessors) + 1) * instructions / site.gpu().cycles_per_microsecond;
+  const double streaming = site.gpu().streaming_microseconds(typical(site.bytes()));
+  return site.gpu().launch_microseconds() + overlapped(0.7 * issuing, streaming, 0.3);
 }
 
 }  // namespace

@@ -71,39 +71,37 @@ bool suits_hopper(const Product& product) {
          (product.window ? fits_im2col(*product.window) && !product.may_be_all_padding() : fits(product.rows));
 }
 
+/// The form follows the kernel. The numbers are a least-squares fit to a thousand timings on an H100.
 double estimate_hopper(const Product& product, const HopperConfig& config) {
   const Gpu& gpu = product.site.gpu();
   const double steps = std::ceil(typical(steps_per_tap(product, config.row_bytes) * product.taps()) / config.split);
   const double tiles = typical(cluster_tiles(product, config)) * config.cluster();
-  // Clusters must lie within one of the GPU's parts, which leaves a few multiprocessors out.
-  const double multiprocessors =
-      config.split > 2 ? gpu.multiprocessors * (config.split > 4 ? 0.91 : 0.97) : gpu.multiprocessors;
+  const double multiprocessors = gpu.multiprocessors_in_clusters(config.cluster());
   const double each = std::ceil(tiles / multiprocessors);
   const double resident = std::min<double>(each, config.resident);
 
   // A wgmma takes a cycle for each two columns, unless reading its operands from shared memory takes longer.
   const double multiply =
       config.rows() / 64.0 * config.row_bytes / 32 * std::max(config.columns / 2.0, (64 + config.columns) / 3.6);
-  const double fetched = (config.rows() + config.columns / (config.pair ? 2.0 : 1.0)) * config.row_bytes;
-  const double bandwidth = std::min(56.0, 1.5 * gpu.l2_bytes_per_cycle / std::min(tiles, multiprocessors));
-  const double rows_fetched = (config.rows() * (product.window ? 1.5 : 1) + config.columns);
-  const double latency = steps * each > config.stages ? 1000.0 / (config.stages - 0.5) / resident : 0;
-  const double step = std::max({multiply * 1.05, fetched / bandwidth, rows_fetched, latency, 90 / resident});
+  const double received = (config.rows() * (product.window ? 1.36 : 1) + config.columns) * config.row_bytes / 82;
+  const double requested = (config.rows() + config.columns / (config.pair ? 2.0 : 1.0)) * config.row_bytes *
+                           std::min(tiles, multiprocessors) / (2.6 * gpu.l2_bytes_per_cycle);
+  const double latency = steps * each > config.stages ? 460 / (config.stages - 0.5) / resident : 0;
+  const double tile =
+      steps * overlapped(std::max(0.69 * multiply, 92 / resident), std::max({received, requested, latency}), 0.47);
 
   const double elements = config.rows() * config.columns / static_cast<double>(config.split);
-  const double store = 250 + elements * (product.site.pointwise_instructions() + 4) /
-                                 (config.teamwork == Teamwork::kTwoOnATile ? 96 : 64);
+  const double store = 130 + elements * (product.site.pointwise_instructions() + 3) /
+                                 (config.teamwork == Teamwork::kTwoOnATile ? 160 : 215);
   const bool overlaps = config.teamwork == Teamwork::kAlternate || resident > 1;
-  const double tile = steps * step;
-  const double exchange = config.split > 1 ? 500 + config.inbox_bytes() / 24.0 : 0;
   const double cycles =
-      overlaps ? tile + store + (each - 1) * std::max(tile, (tile + store) / 2) : each * (tile + store);
+      overlaps ? tile + store + (each - 1) * std::max(tile, 0.56 * (tile + store)) : each * (tile + store);
+  const double cluster = config.split > 1 ? each * (190 + config.inbox_bytes() / 12.0) : config.pair ? 220 : 0;
   // A block that fills its multiprocessor keeps the next launch from starting early.
-  const double crowding =
-      2 * (config.shared_bytes() + 1024) > gpu.shared_bytes_per_multiprocessor || config.resident == 1 ? 0.6 : 0;
-  const double working = (cycles + exchange * each + 900) / gpu.cycles_per_microsecond;
+  const double crowding = config.resident == 1 ? 0.12 : 0;
   const double streaming = gpu.streaming_microseconds(typical(product.site.bytes()));
-  return gpu.launch_microseconds() + crowding + std::max(working, streaming) + 0.2 * std::min(working, streaming);
+  return gpu.launch_microseconds() + crowding +
+         overlapped((cycles + cluster) / gpu.cycles_per_microsecond, 0.8 * streaming, 0.78);
 }
 
 TensorMap window_map(KernelWriter& kernel, const Product& product, const Place& image, const HopperConfig& config) {

@@ -67,10 +67,10 @@ double estimate_tiled(const Product& product, const TiledConfig& config) {
   const double store =
       config.rows() * config.columns() * (product.site.pointwise_instructions() + 5) / (24 * std::min(4.0, warps));
   const double meeting = config.split > 1 ? 2200 + config.split * config.rows() * config.columns() / 12.0 : 0;
-  const double cycles = each * (steps * step + store / config.split + 900 / resident) + meeting;
+  const double cycles = 1.2 * each * (steps * step + store / config.split + 900 / resident) + meeting - 900;
   const double streaming = gpu.streaming_microseconds(typical(product.site.bytes()));
   const double working = cycles / gpu.cycles_per_microsecond;
-  return gpu.launch_microseconds() + std::max(working, streaming) + 0.2 * std::min(working, streaming);
+  return gpu.launch_microseconds() + overlapped(working, streaming, 0.2);
 }
 
 void write_tiled(const Product& product, const TiledConfig& config, const std::string& name, Tactic& tactic) {

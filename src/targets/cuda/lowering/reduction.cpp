@@ -131,7 +131,7 @@ void list_by_rows(const Reduction& reduction, Candidates& candidates) {
     const std::string name = formatted("rows_w{}_t{}_held{}", width, row_threads, held);
     const double passes = held > 0 ? 1 : static_cast<double>(reduction.stages.size()) + (reduction.revisits ? 1 : 0);
     const double barriers = row_threads > 32 ? 0.1 * static_cast<double>(reduction.stages.size()) : 0;
-    const double in_turn = (held > 0 ? 1 + 0.15 * held : static_cast<double>(each)) + barriers;
+    const double in_turn = (held > 0 ? 0.2 + 0.15 * held : 0.4 * static_cast<double>(each)) + barriers;
     const auto write = [=](Tactic& tactic) {
       KernelWriter kernel = reduction.site.kernel(tactic);
       kernel.set("kThreads", threads);
@@ -185,7 +185,8 @@ void list_by_columns(const Reduction& reduction, Candidates& candidates) {
         kernel.finish(name, "reduce_columns.cuh", "reduce_columns<Config, Body, KeptBody>(args)",
                       {{blocks, split}, kThreads, kThreads / 32 * width * lanes * reducer_bytes});
       };
-      const double in_turn = std::ceil(each / kInFlight) + 1 + (split > 1 ? 4 : 0) + 1.0 / lanes;
+      const double in_turn = std::ceil(each / kInFlight) + 1 +
+                             (split > 1 ? 3 + typical(blocks) * split / gpu.multiprocessors : 0) + 1.0 / lanes;
       candidates.push_back({name, reduction.estimate(typical(blocks) * split * kThreads, in_turn, 1), write});
     }
   }

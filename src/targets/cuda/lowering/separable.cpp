@@ -208,7 +208,7 @@ double estimate_separable(const Block& block, const Tiling& tiling) {
   const Gpu& gpu = block.gpu();
   const bool exchanges = block.projection && tiling.parts > 1;
   const double blocks = typical(separable_tiles(block, tiling)) * tiling.parts;
-  const double each = std::ceil(blocks / (gpu.multiprocessors * (exchanges && tiling.parts > 2 ? 0.91 : 1)));
+  const double each = std::ceil(blocks / gpu.multiprocessors_in_clusters(exchanges ? tiling.parts : 1));
   const double resident = std::min<double>(each, tiling.resident);
   const int chunks = tiling.part_channels / tiling.chunk;
   const double patch_bytes = 2.0 * tiling.patch_pixels() * (block.expansion ? block.inputs : tiling.part_channels);
@@ -223,9 +223,9 @@ double estimate_separable(const Block& block, const Tiling& tiling) {
       2.0 * tiling.part_channels * ((block.expansion ? block.inputs : 0) + (block.projection ? block.outputs : 0));
   const double exchange = exchanges ? 600 + tiling.rows * tiling.columns * block.outputs / 6.0 : 0;
   const double loading = weights / 48 * (exchanges ? each - 0.7 : resident - 0.7);
-  const double working = (each * (tile + exchange / resident) + loading + 1100) / gpu.cycles_per_microsecond;
+  const double working = 1.15 * (each * (tile + exchange / resident) + loading) / gpu.cycles_per_microsecond;
   const double streaming = gpu.streaming_microseconds(typical(block.bytes));
-  return gpu.launch_microseconds() + std::max(working, streaming) + 0.2 * std::min(working, streaming);
+  return gpu.launch_microseconds() + overlapped(working, streaming, 0.2);
 }
 
 void add_activation(KernelWriter& kernel, const std::string& name, const Link& link, const Site& next, int width) {

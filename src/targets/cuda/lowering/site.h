@@ -72,6 +72,8 @@ Extent chain_bytes(std::span<const Site> chain);
 void add_place_reader(const StageContext& stage, KernelWriter& kernel, const std::string& name, const Place& place,
                       Space space);
 
+/// The time of two things that overlap, but not perfectly.
+inline double overlapped(double a, double b, double leak) { return a > b ? a + leak * b : b + leak * a; }
 inline double typical(const Extent& extent) { return static_cast<double>(extent.typical()); }
 inline std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 

@@ -110,9 +110,9 @@ double estimate_stem(const Site& site, const Window& window, const Space& output
   const double per_warp = steps * (config.slabs * (config.columns / 8.0 * 7 + 12) + config.columns / 8.0 * 8) +
                           config.slabs * config.columns / 2.0 * (site.pointwise_instructions() + 3);
   const double cycles = per_warp * config.warps / 4 + static_cast<double>(patch_pixels(window, config)) / 3 +
-                        700 / std::min<double>(each, config.resident);
+                        4000.0 * config.slabs / (config.warps * std::min<double>(each, config.resident));
   return streaming_estimate(gpu, config.pool ? chain_bytes(std::vector{site, *config.pool}) : site.bytes()) +
-         each * cycles / gpu.cycles_per_microsecond;
+         0.3 * each * cycles / gpu.cycles_per_microsecond;
 }
 
 /// The windows must be small beside a tile, and the convolution's result must stand being held in the operands' type.

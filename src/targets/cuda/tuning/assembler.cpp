@@ -40,19 +40,19 @@ int Assembler::add_own(const Buffer& buffer) {
 void Assembler::look_ahead(std::int64_t most_bytes) {
   // A launch fetches less than this on its own while it waits for its inputs.
   constexpr std::int64_t kFewestBytes = 256 << 10;
-  std::optional<int> next;
+  int next = -1;
   for (std::size_t index = plan_.launches.size(); index-- > 0;) {
     Launch& launch = plan_.launches[index];
-    const std::optional<int> later = next;
-    if (looks_ahead_[index]) next.reset();
+    const int later = next;
+    if (looks_ahead_[index]) next = -1;
     for_each_address(launch, [&](const Address& address) {
       const Buffer& buffer = plan_.buffers[address.buffer];
       if (buffer.kind != Buffer::Kind::kWeight) return;
       if (buffer.bytes.constant() >= kFewestBytes && buffer.bytes.constant() <= most_bytes) next = address.buffer;
     });
-    if (!looks_ahead_[index] || !later) continue;
-    launch.pointers.back() = {*later};
-    launch.extents.back() = plan_.buffers[*later].bytes.constant() / 16 * 16;
+    if (!looks_ahead_[index] || later < 0) continue;
+    launch.pointers.back() = {later};
+    launch.extents.back() = plan_.buffers[later].bytes.constant() / 16 * 16;
   }
 }
 

@@ -23,9 +23,11 @@ namespace ingot::cuda {
 namespace {
 
 /// How many candidates of a layer are timed, by optimisation level.
-constexpr std::array<std::size_t, 6> kTimedByLevel{1, 3, 6, 12, 24, 64};
+constexpr std::array<std::size_t, 6> kTimedByLevel{1, 2, 4, 8, 20, 64};
 /// A candidate estimated at this many times the best one's time is not worth compiling.
-constexpr double kHopeless = 3;
+constexpr double kHopeless = 2;
+/// Nor is a shortcut estimated at this many times the layers that it would replace.
+constexpr double kHopelessShortcut = 1.4;
 /// A few spilled registers cost little, and timing shows how little.
 constexpr int kMostSpillBytes = 96;
 constexpr std::uint64_t kCompilerBytes = 160 << 20;
@@ -172,7 +174,14 @@ class Tuner {
       if (!problem.records.empty() || timed_ == 1 ||
           (problem.ranked.size() == 1 && problem.replaced.empty() && lowered_.shortcuts.empty()))
         continue;
-      jobs.push_back({&problem, &problem.layer->candidates.front(), false});
+      double by_parts = 0;
+      for (const Layer* part : problem.replaced)
+        by_parts += problems_[problem_of_layer_.at(part)].ranked.front()->estimated_microseconds;
+      if (by_parts > 0 && problem.ranked.front()->estimated_microseconds > kHopelessShortcut * by_parts) {
+        problem.ranked.clear();
+        continue;
+      }
+      if (problem.replaced.empty()) jobs.push_back({&problem, &problem.layer->candidates.front(), false});
       for (std::size_t i = 0; i < std::min(timed_, problem.ranked.size()); ++i) {
         if (problem.ranked[i]->estimated_microseconds > kHopeless * problem.ranked.front()->estimated_microseconds)
           continue;
