@@ -123,7 +123,7 @@ std::vector<TacticCase> tactic_cases() {
        true},
       {"masked_attention", kFp16, "attention_f16_32x32_w1_t1_s3 attention*x64_w2_t4_s1",
        [](Sketch& s) { return attend(s, 75, 133, 40, true); }},
-      {"attention", kFp16, "attention*x64_w7_t1 attention*x32_w1_t2",
+      {"attention", kFp16, "attention*x64_w7_t1 attention*x32_w7_t2",
        [](Sketch& s) {
          return attend(s, 197, s.open("keys", {197, 64}), 64, false);
        },
