@@ -10,6 +10,7 @@
 #include "builder/placement.h"
 #include "builder/planner.h"
 #include "engine/engine_file.h"
+#include "graph/ops/snap_to_grid.h"
 #include "passes/simplify.h"
 #include "precision/precision.h"
 #include "runtime/engine_state.h"
@@ -45,7 +46,10 @@ void simplify_graph(Build& build) {
 void place_nodes(Build& build) {
   for (const TargetChain& chain : build.chains) {
     const Placement placement(build.graph(), chain);
-    if (!build.limits.options().fallback) refuse_fallback(placement.moved());
+    std::vector<MovedNode> moved = placement.moved();
+    // The precision step spells these out before any target sees them.
+    std::erase_if(moved, [](const MovedNode& node) { return node.op == SnapToGrid::kName; });
+    if (!build.limits.options().fallback) refuse_fallback(moved);
   }
 }
 

@@ -6,6 +6,8 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "graph/ops/snap_to_grid.h"
+#include "precision/balance.h"
 #include "precision/bias_correction.h"
 #include "precision/int8_scales.h"
 #include "precision/pins.h"
@@ -44,6 +46,14 @@ void check_precision_options(const BuildOptions& options, const ModelNames& name
       throw error(ErrorCode::kInvalidArgument, "the dynamic range of '{}' cannot be {}", name, range);
   }
   check_pins(options.pins, names);
+}
+
+// Scales that are read or written by name are those of the model's own tensors, which must then stay as they are.
+bool may_balance(const Graph& graph, const BuildOptions& options) {
+  const auto is_quantiser = [](const Node& node) { return node.as<SnapToGrid>() != nullptr; };
+  return asks_for_int8(options.precision) && options.data && options.calibration_cache.empty() &&
+         options.calibration_cache_output.empty() && options.dynamic_ranges.empty() &&
+         std::none_of(graph.nodes().begin(), graph.nodes().end(), is_quantiser);
 }
 
 class PrecisionStage {
@@ -308,6 +318,7 @@ ModelNames prepare_precision(Graph& graph, const BuildOptions& options) {
 
 PrecisionReport choose_precision(Graph& graph, const ModelNames& names, const BuildOptions& options,
                                  const Backend& backend) {
+  if (may_balance(graph, options)) balance_channels(graph, Samples(graph, options), backend);
   return PrecisionStage(graph, names, options, backend).run();
 }
 

@@ -13,7 +13,7 @@ namespace ingot {
 
 /// The default tolerances. docs/precision.md has the measurements behind them.
 inline constexpr double kHalfTolerance = 1e-2;
-inline constexpr double kInt8Tolerance = 0.25;
+inline constexpr double kInt8Tolerance = 0.1;
 
 /// What the model called things, before simplification merged and dropped some.
 struct ModelNames {

@@ -258,6 +258,9 @@ bool only_moves_elements(const Node& node) {
   return is_plain_view(node) || node.as<Concat>() != nullptr;
 }
 
-std::string node_name(const Node& node) { return node.origins.empty() ? describe(node) : node.origins.front(); }
+std::string node_name(const Node& node) {
+  if (node.origins.size() < 2) return node.origins.empty() ? describe(node) : node.origins.front();
+  return formatted("{} {} {}", node.origins.front(), node.origins.size() == 2 ? "+" : "...", node.origins.back());
+}
 
 }  // namespace ingot

@@ -56,7 +56,7 @@ double product_operations(const Node& node);
 bool only_moves_elements(const Node& node);
 /// Reshape, Transpose, Slice or Expand.
 bool is_plain_view(const Node& node);
-/// The model's name for it, if it has one.
+/// The model's name for it, or those of the first and the last node that it stands for.
 std::string node_name(const Node& node);
 
 }  // namespace ingot

@@ -60,6 +60,26 @@ TEST(Int8, BiasesMakeUpForRoundedWeights) {
   }
 }
 
+TEST(Int8, ALoudChannelDoesNotDrownTheOthers) {
+  Sketch s;
+  std::vector<double> biases(16, 0);
+  biases[3] = 200;
+  Value* x = s.relu(s.add(s.activation({1, 16, 8, 8}), s.listed({16, 1, 1}, biases)));
+  x = s.relu(s.add(x, s.conv(x, 16, square(3), 16)));
+  s.output(s.conv(x, 16, square(3), 16));
+  s.output(s.reduce(Reduce::Kind::kMean, x, {2, 3}));
+  BuildOptions options{
+      .precision = Precision::kInt8, .data = samples_of(s, 4), .tolerance = 10, .calibrator = Calibrator::kMinMax};
+  const double balanced = Built(s, options).fresh_error();
+  const ScratchFile file;
+  options.calibration_cache_output = file.path;
+  EXPECT_LT(balanced, Built(s, options).fresh_error() / 2);
+
+  options.calibration_cache_output.clear();
+  options.pins = {{"*", Precision::kFp32}};
+  EXPECT_LT(Built(s, options).fresh_error(), 1e-5);
+}
+
 TEST(Int8, NoScaleIsInventedUnasked) {
   Sketch s;
   convolution_chain(s, 2);
