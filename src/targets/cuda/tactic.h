@@ -12,8 +12,9 @@ namespace ingot::cuda {
 struct KernelSource {
   std::string entry;
   std::string text;
-  /// Whether its last pointer and last extent are weights, and their bytes, to draw into L2 for a later launch.
-  bool looks_ahead = false;
+  /// Whether its arguments end with hints about the launches around it, which the assembler fills in: a pointer to
+  /// weights to draw into L2, then as extents whether to take its tiles backwards, and the bytes of those weights.
+  bool takes_hints = false;
 };
 
 /// One way to run a layer. Its launches index its own `kernels`. An address names one of the stage's buffers, or by

@@ -32,6 +32,7 @@ class CudaTarget final : public Target {
       stage.layers.back().tactics = tuned.records;
     }
     assembler.look_ahead(static_cast<std::int64_t>(gpu.l2_bytes / 6));
+    assembler.alternate_directions();
     stage.plan = to_datum(assembler.plan());
     return stage;
   }

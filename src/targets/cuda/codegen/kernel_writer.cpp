@@ -177,10 +177,9 @@ void KernelWriter::add_struct(const std::string& name, const std::string& member
 
 void KernelWriter::finish(const std::string& entry, const std::string& header, const std::string& statement,
                           LaunchShape shape) {
-  if (shape.looks_ahead) {
-    // No bytes, until the assembler knows what follows.
+  if (shape.takes_hints) {
     launch_.pointers.push_back(launch_.pointers.front());
-    launch_.extents.emplace_back(0);
+    launch_.extents.insert(launch_.extents.end(), 2, 0);
   }
   std::string members;
   if (!launch_.maps.empty()) members += formatted("  TensorMap maps[{}];\n", launch_.maps.size());
@@ -199,7 +198,7 @@ void KernelWriter::finish(const std::string& entry, const std::string& header, c
   launch_.threads = shape.threads;
   launch_.shared_bytes = shape.shared_bytes;
   launch_.cluster = shape.cluster;
-  tactic_.kernels.push_back({entry, std::move(text), shape.looks_ahead});
+  tactic_.kernels.push_back({entry, std::move(text), shape.takes_hints});
   tactic_.launches.push_back(std::move(launch_));
 }
 

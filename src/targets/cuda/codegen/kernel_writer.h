@@ -23,8 +23,8 @@ struct LaunchShape {
   int cluster = 1;
   /// The compiler keeps registers few enough for this many blocks on a multiprocessor.
   int resident_blocks = 1;
-  /// As in `KernelSource`. The kernel calls `prefetch_later_weights`.
-  bool looks_ahead = false;
+  /// As in `KernelSource`.
+  bool takes_hints = false;
 };
 
 /// Writes one kernel's source and its launch together, so that they agree on the arguments. The source is a `struct

@@ -40,7 +40,8 @@ struct PatchConv {
   INGOT_DEVICE Index down() const { return tiles_over(C::output_extent(args)[0], 8); }
   INGOT_DEVICE Index across() const { return tiles_over(C::output_extent(args)[1], 8 * C::kSlabs); }
   INGOT_DEVICE Index tiles() const { return C::batches(args) * down() * across(); }
-  INGOT_DEVICE Tile locate(Index index) const {
+  INGOT_DEVICE Tile locate(Index turn) const {
+    const Index index = directed(args, turn, tiles());
     return {quotient(index, down() * across()), modulo(quotient(index, across()), down()) * 8,
             modulo(index, across()) * 8 * C::kSlabs};
   }

@@ -37,6 +37,11 @@ INGOT_DEVICE void arrive_as_warp(Barrier* barrier) {
   if (thread_index() % 32 == 0) arrive(barrier);
 }
 
+/// The tile to take in place of `index`: the last extent but one says whether to go backwards.
+INGOT_DEVICE Index directed(const Args& args, Index index, Index tiles) {
+  return args.extents[sizeof(args.extents) / sizeof(i64) - 2] != 0 ? tiles - 1 - index : index;
+}
+
 /// Starts this block's share of fetching the weights that the last pointer and extent name. A later launch needs them,
 /// and could not wait for memory as cheaply. One thread of each block with `block_y() == 0` calls it.
 INGOT_DEVICE void prefetch_later_weights(const Args& args) {

@@ -54,7 +54,7 @@ struct HopperProduct {
   INGOT_DEVICE int steps_per_tap() const { return tiles_over(C::channels(args), kDepth); }
 
   INGOT_DEVICE TilePosition<C> locate(Index index) const {
-    TilePosition<C> tile(args, index, kTileRows * kSharers, C::kColumns);
+    TilePosition<C> tile(args, directed(args, index, tiles), kTileRows * kSharers, C::kColumns);
     if constexpr (C::kPair) tile.row += rank * kTileRows;
     return tile;
   }

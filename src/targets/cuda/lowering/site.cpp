@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/ops/movement.h"
 #include "graph/ops/pointwise.h"
 
 namespace ingot::cuda {
@@ -25,7 +26,8 @@ Extent Site::bytes() const {
       for (const Factor& factor : place(value).layout.merged(axis_range(0, value->rank()))) {
         if (factor.stride != 0) bytes *= factor.extent;
       }
-      total += bytes;
+      const bool is_table = fusion->anchor != nullptr && anchor().as<Gather>() != nullptr && value == anchor().input(0);
+      total += is_table ? min(bytes, element_count(fusion->shape) * size_of(place(value).storage.dtype)) : bytes;
     }
   }
   return total;

@@ -44,15 +44,23 @@ void Assembler::look_ahead(std::int64_t most_bytes) {
   for (std::size_t index = plan_.launches.size(); index-- > 0;) {
     Launch& launch = plan_.launches[index];
     const int later = next;
-    if (looks_ahead_[index]) next = -1;
+    if (takes_hints_[index]) next = -1;
     for_each_address(launch, [&](const Address& address) {
       const Buffer& buffer = plan_.buffers[address.buffer];
       if (buffer.kind != Buffer::Kind::kWeight) return;
       if (buffer.bytes.constant() >= kFewestBytes && buffer.bytes.constant() <= most_bytes) next = address.buffer;
     });
-    if (!looks_ahead_[index] || later < 0) continue;
+    if (!takes_hints_[index] || later < 0) continue;
     launch.pointers.back() = {later};
     launch.extents.back() = plan_.buffers[later].bytes.constant() / 16 * 16;
+  }
+}
+
+void Assembler::alternate_directions() {
+  bool backwards = false;
+  for (std::size_t index = 0; index < plan_.launches.size(); ++index) {
+    backwards = takes_hints_[index] && !backwards;
+    if (backwards) plan_.launches[index].extents.rbegin()[1] = 1;
   }
 }
 
@@ -69,7 +77,7 @@ void Assembler::add(const Tactic& tactic) {
       address.buffer = address.buffer < 0 ? own[Tactic::own_buffer(address.buffer)] : stage_buffer(address.buffer);
     });
     plan_.launches.push_back(std::move(launch));
-    looks_ahead_.push_back(source.looks_ahead);
+    takes_hints_.push_back(source.takes_hints);
   }
   ++plan_.layer_count;
 }

@@ -17,6 +17,8 @@ class Assembler {
   void add(const Tactic& tactic);
   /// Has each launch that can do so prefetch the next large weights, unless they are larger than `most_bytes`.
   void look_ahead(std::int64_t most_bytes);
+  /// Has each launch that can do so start where the one before it ended, since that much is still in L2.
+  void alternate_directions();
   /// The plan's number for one of the stage's buffers, which is added if need be.
   int stage_buffer(int number);
   /// The plan's number for each of the stage's buffers that it uses.
@@ -31,7 +33,7 @@ class Assembler {
   std::map<int, int> stage_numbers_;
   std::map<std::string, int> kernels_;
   std::map<std::string, int> weights_;
-  std::vector<bool> looks_ahead_;  // By launch.
+  std::vector<bool> takes_hints_;  // By launch.
 };
 
 }  // namespace ingot::cuda
