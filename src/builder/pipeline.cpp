@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "builder/border_types.h"
 #include "builder/build_backend.h"
+#include "builder/device_budget.h"
 #include "builder/placement.h"
 #include "builder/planner.h"
 #include "engine/engine_file.h"
@@ -15,6 +16,7 @@
 #include "precision/precision.h"
 #include "runtime/engine_state.h"
 #include "runtime/input_shapes.h"
+#include "runtime/reference_stage.h"
 
 namespace ingot {
 namespace {
@@ -63,6 +65,9 @@ const TargetChain& chain_to_verify(const std::vector<TargetChain>& chains) {
 
 // This compiles one plan and compares it with FP32, again after each repair.
 void choose_and_verify_precision(Build& build) {
+  const reference::InterruptionScope interruption([&](std::size_t done, std::size_t total) {
+    report_progress(build.limits.options(), "running a sample", done, total);
+  });
   BuildBackend backend(chain_to_verify(build.chains), build.limits);
   build.contents.precision = choose_precision(build.graph(), build.names, build.limits.options(), backend.backend());
   build.verified_plan = backend.take_finished_plan();
@@ -73,6 +78,7 @@ void compile_plans(Build& build) {
     const bool verified = build.verified_plan && build.verified_plan->target == chain.front()->name();
     build.contents.plans.push_back(verified ? std::move(*build.verified_plan)
                                             : plan_graph(build.graph(), chain, build.limits.options()));
+    require_device_room(build.contents.plans.back(), build.limits.options().device_memory_bytes);
     log_moved(build.contents.plans.back().moved);
   }
 }

@@ -179,7 +179,10 @@ Tensor PlanRunner::late_output(std::size_t index) const {
     throw error(ErrorCode::kInvalidArgument, "the shape of {} does not depend on the data", slot.describe())
         .hint("read it from the buffer that is bound to it");
   }
-  if (!has_results_) throw error(ErrorCode::kInvalidArgument, "no run has made {} yet", slot.describe());
+  if (!has_results_ || !slot.on_host()) {
+    throw error(ErrorCode::kInvalidArgument, "no run has made {} since its shapes or its buffer were set",
+                slot.describe());
+  }
   return slot.host_view().clone();
 }
 

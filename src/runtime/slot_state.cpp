@@ -52,6 +52,7 @@ void SlotState::set_dims(Dims dims) {
 
 bool SlotState::bind(const BoundBuffer& buffer) {
   if (buffer == bound_) return false;
+  if (current(Memory::kHost) == bound_.data) current(Memory::kHost) = nullptr;  // The caller may now free it.
   bound_ = buffer;
   vouched_bytes_ = 0;
   return true;

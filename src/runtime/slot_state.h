@@ -57,6 +57,7 @@ class SlotState {
   void deliver(void* stream);
   /// The elements, after a `fetch` to the host has finished. They last until the next run.
   Tensor host_view() const;
+  bool on_host() const { return current_[static_cast<int>(Memory::kHost)] != nullptr; }
 
   std::uint64_t own_bytes() const { return own_host_.bytes() + own_device_.bytes(); }
 

@@ -126,6 +126,13 @@ TEST_F(GpuContext, NamesATensorBeyondTheDeviceBudget) {
       ErrorCode::kOutOfMemory, {"input 'x'", "[8, 4]", "128 bytes"}));
 }
 
+TEST_F(GpuContext, ABuildWhoseWeightsPassTheDeviceBudgetIsRefused) {
+  BuildOptions options = gpu_options();
+  options.device_memory_bytes = 40;
+  EXPECT_TRUE(fails([&] { build_graph(dense_layer(), options); }, ErrorCode::kOutOfMemory,
+                    {"for its weights", "the budget is 40 bytes"}));
+}
+
 TEST_F(GpuContext, ProfilesAndTimesInGroupsOfTen) {
   Context context(build_graph(dense_layer(), gpu_options()));
   const NamedTensors inputs{{"x", patterned({2, 4})}};

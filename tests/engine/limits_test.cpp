@@ -60,6 +60,14 @@ TEST(BuildLimits, CancellingATargetIsNoCauseForFallback) {
   EXPECT_THROW(build(), std::domain_error);
 }
 
+TEST(BuildLimits, ACheckCanBeCancelledBetweenItsNodes) {
+  BuildOptions options{.precision = Precision::kFp16};
+  options.progress = [](const std::string& stage, std::size_t done, std::size_t) {
+    return stage != "running a sample" || done == 0;
+  };
+  EXPECT_TRUE(fails([&] { build_graph(dense_layer(), options); }, ErrorCode::kCancelled));
+}
+
 TEST(BuildLimits, ATargetThatStartsLateIsToldThatTimeIsUp) {
   const auto target = std::make_shared<PickyTarget>("slow");
   double seconds = -1;
