@@ -139,9 +139,9 @@ def judge_resnet(args: argparse.Namespace, name: str) -> bool:
     folder = args.folder
     answers = dict(np.load(folder / f"{name}.answers.npz"))
     shapes = ":".join(f"{batch}x3x{SIDE}x{SIDE}" for batch in (1, BATCH, JUDGED_CROPS))
-    flags = [folder / "judged.npy", "--precision", "int8", "--shape", f"input={shapes}"]
-    ours = ingot_output(args, folder / f"{name}.onnx", *flags, "--data", folder / "calibration.npy")
-    theirs = ingot_output(args, folder / f"{name}.per_channel.onnx", *flags)
+    inputs, flags = folder / "judged.npy", ["--precision", "int8", "--shape", f"input={shapes}"]
+    ours = ingot_output(args, folder / f"{name}.onnx", inputs, *flags, "--data", folder / "calibration.npy")
+    theirs = ingot_output(args, folder / f"{name}.per_channel.onnx", inputs, *flags)
     rows = {
         "ONNX Runtime, per tensor": answers["per_tensor"],
         "ONNX Runtime, per channel": answers["per_channel"],
@@ -150,7 +150,9 @@ def judge_resnet(args: argparse.Namespace, name: str) -> bool:
     }
     fp32 = answers["fp32"]
     for title, logits in rows.items():
-        print(f"{name}: {title:40} top class {agreement(logits, fp32)} of {len(fp32)}, error {error_of(logits, fp32):.3f}")
+        print(
+            f"{name}: {title:40} top class {agreement(logits, fp32)} of {len(fp32)}, error {error_of(logits, fp32):.3f}"
+        )
     apart = error_of(theirs, answers["per_channel"])
     print(f"{name}: on the Q/DQ model the two runtimes are {apart:.3f} apart", flush=True)
     peer = max(agreement(answers[variant], fp32) for variant in ("per_tensor", "per_channel"))

@@ -22,7 +22,7 @@ Case top_k_case(const char* name, const char* sampled, const TopK& top, std::int
       }};
 }
 
-Value* special_numbers(Sketch& s) {
+Value* ties_and_specials(Sketch& s) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   Value* table = s.listed({7}, {0.0, -0.0, 1, -1, kInfinity, -kInfinity, std::numeric_limits<double>::quiet_NaN()});
   return s.op(Gather{0}, {table, s.input({40, 6}, DType::kInt32, 0, 6)});
@@ -93,9 +93,9 @@ Cases ordering_cases() {
          const Extent length = s.open("n", {600, 1, 35});
          return with_positions(s, {floor_div(length, 2)}, s.transpose(s.input({2, length, 3}), {0, 2, 1}));
        }},
-      {"ranks_of_special_numbers", "",
+      {"ranks_of_ties_and_specials", "",
        [](Sketch& s) {
-         Value* x = special_numbers(s);
+         Value* x = ties_and_specials(s);
          for (const bool largest : {true, false}) {
            s.output(with_positions(s, {4, largest}, x));
            s.output(s.op(ArgReduce{largest, 1, largest}, {x}));
