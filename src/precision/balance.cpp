@@ -14,9 +14,11 @@
 namespace ingot {
 namespace {
 
-// What an activation's channel gains, the weights that read it lose. So the gain is the root of the imbalance, and
-// bounded, since a channel that the samples left quiet may not stay so.
+// What an activation's channel gains, the weights that read it lose, so the gain is the root of the imbalance.
 constexpr float kLargestGain = 4;
+// A channel that the samples left quiet may be loud on other inputs. So only the few loudest are singled out, and this
+// share of the channels all get one gain, which keeps their headroom.
+constexpr double kCommonShare = 0.98;
 
 // Tensors that must all carry the same gains, such as the shortcuts of one stage of a ResNet.
 struct Stream {
@@ -117,7 +119,11 @@ class GainWriter {
 
   void set(const Stream& stream) {
     std::vector<float> gains = stream.loudness;
-    for (float& gain : gains) gain = gain > 0 ? std::min(1 / std::sqrt(gain), kLargestGain) : kLargestGain;
+    if (gains.empty()) return;
+    std::sort(gains.begin(), gains.end());
+    const float common = gains[static_cast<std::size_t>(kCommonShare * static_cast<double>(gains.size() - 1))];
+    const float least = std::max(common, 1 / (kLargestGain * kLargestGain));
+    for (std::size_t c = 0; c < gains.size(); ++c) gains[c] = 1 / std::sqrt(std::max(stream.loudness[c], least));
     for (Value* member : stream.members) {
       gains_[member->id()] = gains;
       member->name += " (balanced)";

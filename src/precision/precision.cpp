@@ -21,6 +21,8 @@ namespace {
 
 // Repairs aim below the tolerance, because fresh inputs differ from the samples and tuned kernels from a trial's.
 constexpr double kRepairMargin = 0.8;
+// Clipping harms fresh inputs more than the samples that set its threshold, so it has to win on them by this factor.
+constexpr double kClippingHandicap = 1.5;
 constexpr int kRepairRounds = 2;
 
 bool asks_for_int8(Precision precision) { return precision == Precision::kInt8 || precision == Precision::kBest; }
@@ -217,8 +219,9 @@ class PrecisionStage {
         apply(next);
         const double found = repairer_.try_out(choices_).typical;
         log_verbose("calibration by {}: typical error {:.2e}", calibrator_name(next), found);
-        if (found >= least) continue;
-        least = found;
+        const double risked = next == Calibrator::kMinMax ? found : found * kClippingHandicap;
+        if (risked >= least) continue;
+        least = risked;
         best = next;
       }
     }
