@@ -116,11 +116,11 @@ class IBuilderConfig : public INoCopy {
   virtual bool setTimingCache(const ITimingCache& cache, bool ignore_mismatch) noexcept = 0;
   virtual const ITimingCache* getTimingCache() const noexcept = 0;
 
-  /// Ingot cannot drive the DLA: asking for it needs kGPU_FALLBACK.
+  /// With kDLA, layers are placed as on Orin, and the DLA is simulated. Core 0 is the default.
   virtual void setDefaultDeviceType(DeviceType type) noexcept = 0;
+  virtual void setDLACore(int32_t core) noexcept = 0;
 
   // These have no effect.
-  void setDLACore(int32_t /*core*/) noexcept {}
   void setProfileStream(cudaStream_t /*stream*/) noexcept {}
   void setProfilingVerbosity(ProfilingVerbosity /*verbosity*/) noexcept {}
   void setAvgTimingIterations(int32_t /*count*/) noexcept {}

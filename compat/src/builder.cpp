@@ -45,10 +45,14 @@ struct BuilderConfig final : nv::IBuilderConfig {
   nv::BuilderFlags getFlags() const noexcept override { return flags; }
   void setMemoryPoolLimit(nv::MemoryPoolType pool, std::size_t bytes) noexcept override {
     if (pool == nv::MemoryPoolType::kWORKSPACE) options.workspace_bytes = bytes;
+    if (pool == nv::MemoryPoolType::kDLA_MANAGED_SRAM) options.dla.sram_bytes = bytes;
+    if (pool == nv::MemoryPoolType::kDLA_LOCAL_DRAM) options.dla.local_dram_bytes = bytes;
+    if (pool == nv::MemoryPoolType::kDLA_GLOBAL_DRAM) options.dla.global_dram_bytes = bytes;
   }
   void setBuilderOptimizationLevel(int32_t level) noexcept override { options.optimization_level = std::min(level, 5); }
   void setInt8Calibrator(nv::IInt8Calibrator* given) noexcept override { calibrator = given; }
   void setDefaultDeviceType(nv::DeviceType type) noexcept override { wants_dla = type == nv::DeviceType::kDLA; }
+  void setDLACore(int32_t core) noexcept override { options.dla.core = std::max(core, 0); }
 
   int32_t addOptimizationProfile(const nv::IOptimizationProfile* profile) noexcept override {
     return or_logged(logger, -1, [&] {
@@ -101,16 +105,15 @@ Engine build_network(const Network& network, const BuilderConfig& config) {
     throw Error(ErrorCode::kInvalidArgument, "the network is empty")
         .hint("parse a model, and check the parser's errors");
   }
-  if (config.wants_dla && !config.getFlag(nv::BuilderFlag::kGPU_FALLBACK)) {
-    throw Error(ErrorCode::kUnsupported, "Ingot cannot drive the DLA").hint("set kGPU_FALLBACK to run without it");
-  }
-  if (config.wants_dla) {
-    config.logger.log(nv::ILogger::Severity::kWARNING, "Ingot cannot drive the DLA, so every layer falls back");
-  }
   const LogScope scope(config.logger);
   BuildOptions options = config.options;
   options.precision = network.strongly_typed ? Precision::kFp32 : config.precision();
   options.disk_cache = !config.getFlag(nv::BuilderFlag::kDISABLE_TIMING_CACHE);
+  if (config.wants_dla) {
+    options.target = "dla:orin";
+    options.fallback = config.getFlag(nv::BuilderFlag::kGPU_FALLBACK);
+    if (options.precision == Precision::kTf32) options.precision = Precision::kFp16;
+  }
   network.apply_to(options);
 
   std::optional<Calibration> calibration;

@@ -91,6 +91,10 @@ def build(
     time_limit: float | None = None,
     gpu_tier: str | None = None,
     fallback: bool = True,
+    dla_core: int = 0,
+    dla_pools: Mapping[str, int] | None = None,
+    node_devices: Mapping[str, str] | None = None,
+    export_onnx: Path | None = None,
     host_memory: Size | None = None,
     device_memory: Size | None = None,
     workspace: Size | None = None,
@@ -108,6 +112,7 @@ def build(
     io_types: types for inputs and outputs, by name, in place of the model's.
     dynamic_ranges: the largest magnitudes of tensors, by name, in place of calibration.
     input_values: values for inputs that decide the graph's structure.
+    dla_pools: bytes for "sram", "local_dram" and "global_dram".
     external_data: the folder of the external weights of a model that is in memory.
     progress: called with (stage, done, total). Returning False cancels the build, and so does Ctrl-C.
     """
@@ -130,6 +135,10 @@ def build(
         "time_limit": time_limit,
         "gpu_tier": gpu_tier,
         "fallback": fallback,
+        "dla_core": dla_core,
+        "dla_pools": dict(dla_pools or {}),
+        "node_devices": list((node_devices or {}).items()),
+        "export_onnx": export_onnx and os.fspath(export_onnx),
         "host_memory": host_memory,
         "device_memory": device_memory,
         "workspace": workspace,

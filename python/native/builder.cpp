@@ -100,10 +100,33 @@ void read_precision_options(const OptionReader& given, BuildOptions& options) {
   given.read("uncalibrated_int8", options.uncalibrated_int8);
 }
 
+void read_dla_options(const OptionReader& given, DlaOptions& dla) {
+  given.read("dla_core", dla.core);
+  given.read("export_onnx", dla.export_path);
+  if (std::vector<std::tuple<std::string, std::string>> pins; given.read("node_devices", pins)) {
+    for (const auto& [pattern, device] : pins) {
+      if (device != "dla" && device != "gpu")
+        throw nb::value_error(fmt::format("a device is dla or gpu, not '{}'", device).c_str());
+      dla.pins.push_back({pattern, device == "dla"});
+    }
+  }
+  if (std::map<std::string, std::uint64_t> pools; given.read("dla_pools", pools)) {
+    const std::map<std::string, std::uint64_t*> known{
+        {"sram", &dla.sram_bytes}, {"local_dram", &dla.local_dram_bytes}, {"global_dram", &dla.global_dram_bytes}};
+    for (const auto& [name, bytes] : pools) {
+      if (!known.contains(name))
+        throw nb::value_error(
+            fmt::format("a DLA's pools are sram, local_dram and global_dram, not '{}'", name).c_str());
+      *known.at(name) = bytes;
+    }
+  }
+}
+
 BuildOptions options_of(const nb::dict& arguments, Callbacks& callbacks) {
   const OptionReader given(arguments);
   BuildOptions options;
   read_precision_options(given, options);
+  read_dla_options(given, options.dla);
   given.read("target", options.target);
   if (std::vector<std::map<std::string, std::tuple<Dims, Dims, Dims>>> profiles; given.read("profiles", profiles)) {
     for (const auto& ranges : profiles) {

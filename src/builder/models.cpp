@@ -14,12 +14,14 @@ namespace {
 
 ModelReport describe_model(Graph graph, const BuildOptions& options) {
   simplify(graph);
+  const std::vector<TargetChain> chains = make_target_chains(options.target, options);
+  chains.front().front()->adapt(graph);
   ModelReport report{describe_inputs(graph), describe_outputs(graph), std::ssize(graph.nodes()), weight_bytes(graph)};
   for (const Node& node : graph.nodes()) ++report.op_counts[std::string(node.op().name())];
-  for (const TargetChain& chain : make_target_chains(options.target)) {
+  for (const TargetChain& chain : chains) {
     for (const MovedNode& node : Placement(graph, chain).moved()) {
       report.moved.push_back(node);
-      if (options.fallback) continue;
+      if (options.fallback || node.reason == kMovedOnRequest) continue;
       report.blockers.push_back(formatted("{} cannot run {} '{}': {}", node.from, node.op, node.name, node.reason));
     }
   }

@@ -5,6 +5,7 @@
 
 #include "base/host_memory.h"
 #include "base/log.h"
+#include "builder/border_formats.h"
 #include "builder/border_types.h"
 #include "builder/build_backend.h"
 #include "builder/device_budget.h"
@@ -17,6 +18,9 @@
 #include "runtime/engine_state.h"
 #include "runtime/input_shapes.h"
 #include "runtime/reference_stage.h"
+#include "runtime/reports.h"
+#include "targets/dla/board.h"
+#include "targets/dla/target.h"
 
 namespace ingot {
 namespace {
@@ -30,6 +34,7 @@ struct Build {
   std::shared_ptr<TargetPlan> verified_plan;
 
   Graph& graph() const { return *contents.graph; }
+  bool is_for_dla() const { return dla::find_chip(chains.front().front()->name()) != nullptr; }
 };
 
 void import_model(Build& build) {
@@ -42,6 +47,13 @@ void import_model(Build& build) {
 void simplify_graph(Build& build) {
   build.names = prepare_precision(build.graph(), build.limits.options());
   simplify(build.graph());
+  build.chains.front().front()->adapt(build.graph());
+  check_border_formats(build.graph(), build.names, build.limits.options());
+  if (!build.is_for_dla()) return;
+  // The calibration cache is for the rewritten model, whose tensors all need a scale.
+  for (const Node& node : build.graph().nodes()) {
+    for (const Value* result : node.outputs()) build.names.tensors.insert(result->name);
+  }
 }
 
 // Compiling places the nodes again. This is here to fail before the slow steps.
@@ -71,6 +83,18 @@ void choose_and_verify_precision(Build& build) {
   BuildBackend backend(chain_to_verify(build.chains), build.limits);
   build.contents.precision = choose_precision(build.graph(), build.names, build.limits.options(), backend.backend());
   build.verified_plan = backend.take_finished_plan();
+  build.contents.precision.simulated |= build.is_for_dla();
+}
+
+// Last, because the check, its samples and an exported model all have the model's own inputs and outputs.
+void finish_borders(Build& build) {
+  const BuildOptions& options = build.limits.options();
+  if (!options.dla.export_path.empty()) {
+    dla::export_for_board(build.graph(), *build.verified_plan, build.contents.precision, options);
+  }
+  if (options.io_formats.empty()) return;
+  apply_border_formats(build.graph(), build.contents.profiles, build.names, options);
+  build.verified_plan.reset();
 }
 
 void compile_plans(Build& build) {
@@ -80,6 +104,7 @@ void compile_plans(Build& build) {
                                             : plan_graph(build.graph(), chain, build.limits.options()));
     require_device_room(build.contents.plans.back(), build.limits.options().device_memory_bytes);
     log_moved(build.contents.plans.back().moved);
+    if (build.is_for_dla()) dla::log_layers(describe_plan(build.contents.plans.back()));
   }
 }
 
@@ -93,6 +118,7 @@ constexpr std::array kBuildSteps{
     BuildStep{"simplify", simplify_graph},                       //
     BuildStep{"place", place_nodes},                             //
     BuildStep{"choose precision", choose_and_verify_precision},  //
+    BuildStep{"finish borders", finish_borders},                 //
     BuildStep{"compile", compile_plans},                         //
 };
 
@@ -129,8 +155,9 @@ TargetPlan plan_for_this_machine(const EngineContents& contents) {
 Engine build_engine(const Importer& import, const std::string& model, const BuildOptions& options,
                     std::vector<TargetChain> chains, std::uint64_t model_bytes) {
   const WarningScope warnings;
-  BuildLimits limits(options);
-  Build build{import, limits, chains.empty() ? make_target_chains(options.target) : std::move(chains)};
+  BuildLimits limits(dla::with_dla_precision(options));
+  Build build{import, limits,
+              chains.empty() ? make_target_chains(options.target, limits.options()) : std::move(chains)};
   limits.require_room(model_bytes, build.chains);
   build.contents.format_version = kEngineFile.version;
   build.contents.built_by = version();

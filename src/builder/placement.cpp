@@ -41,16 +41,18 @@ std::vector<MovedNode> Placement::moved() const {
   return moved;
 }
 
-void refuse_fallback(const std::vector<MovedNode>& moved) {
+void refuse_fallback(std::vector<MovedNode> moved) {
+  std::erase_if(moved, [](const MovedNode& node) { return node.reason == kMovedOnRequest; });
   if (moved.empty()) return;
   std::string list;
   for (const MovedNode& node : moved) list += formatted("\n    {} '{}': {}", node.op, node.name, node.reason);
   throw error(ErrorCode::kUnsupported, "fallback is off, and {} cannot run {} node{}:{}", moved.front().from,
               moved.size(), moved.size() == 1 ? "" : "s", list)
-      .hint("allow fallback, and they run on the host");
+      .hint(formatted("allow fallback, and they run on {}", moved.front().to));
 }
 
-void log_moved(const std::vector<MovedNode>& moved) {
+void log_moved(std::vector<MovedNode> moved) {
+  std::erase_if(moved, [](const MovedNode& node) { return node.reason == kMovedOnRequest; });
   if (moved.empty()) return;
   constexpr std::size_t kLinesShown = 8;
   std::vector<std::pair<const MovedNode*, int>> groups;  // The first node, and how many others share its fate.

@@ -37,9 +37,9 @@ class Placement {
 };
 
 /// Throws if any node moved, and lists them all.
-void refuse_fallback(const std::vector<MovedNode>& moved);
+void refuse_fallback(std::vector<MovedNode> moved);
 
 /// One warning, with a line for each reason.
-void log_moved(const std::vector<MovedNode>& moved);
+void log_moved(std::vector<MovedNode> moved);
 
 }  // namespace ingot

@@ -28,6 +28,7 @@ class Planner {
     for (;; ++round_) {
       if (!options_.fallback) refuse_fallback(placement_.moved());
       Partition cut = partition(placement_);
+      if (!passes_review(cut)) continue;
       bool complete = true;
       for (const Part& part : cut.parts) complete &= compile(part, cut.slots);
       if (!complete) continue;
@@ -47,6 +48,28 @@ class Planner {
     for (const Node* node : part.nodes) key.push_back(node->id());
     for (const Value* output : part.outputs) key.push_back(output->id());
     return key;
+  }
+
+  bool passes_review(const Partition& cut) {
+    std::vector<Piece> pieces;
+    for (const Part& part : cut.parts) {
+      if (part.target == 0) pieces.push_back({part.nodes, part.inputs, part.outputs});
+    }
+    std::map<const Node*, std::string> reasons;
+    for (Objection& objection : placement_.chain().front()->review(pieces, options_.fallback)) {
+      reasons.emplace(objection.node, std::move(objection.reason));
+    }
+    for (const Piece& piece : pieces) {
+      const auto first = std::ranges::find_if(piece.nodes, [&](const Node* node) { return reasons.contains(node); });
+      for (const Node* node : piece.nodes) {
+        if (reasons.contains(node)) {
+          placement_.move_on(*node, reasons.at(node));
+        } else if (first != piece.nodes.end() && round_ >= kRoundsOfSingleRefusals) {
+          placement_.move_on(*node, formatted("its piece also holds {}: {}", describe(**first), reasons.at(*first)));
+        }
+      }
+    }
+    return reasons.empty();
   }
 
   // Returns false if nodes moved instead.

@@ -7,6 +7,7 @@
 #include "runtime/cuda/device.h"
 #include "runtime/cuda/stage.h"
 #include "targets/cuda/compiler.h"
+#include "targets/dla/target.h"
 
 namespace ingot {
 namespace {
@@ -32,12 +33,16 @@ std::string resolve_automatic() {
 
 TargetChain make_chain(const std::string& name) {
   if (name == "auto") return make_chain(resolve_automatic());
+  if (dla::find_chip(name) != nullptr) {
+    throw error(ErrorCode::kInvalidArgument, "{} cannot share an engine with other targets", name)
+        .hint("name it alone");
+  }
   TargetChain chain;
   if (name == "cuda" || named_architecture(name) != 0) {
     chain.push_back(make_cuda_target(named_architecture(name)));
   } else if (name != "cpu" && name != "reference") {
     throw error(ErrorCode::kInvalidArgument, "'{}' is no target", name)
-        .hint("use auto, cuda, cuda:sm_87 or the like, cpu, or reference");
+        .hint("use auto, cuda, cuda:sm_87 or the like, cpu, reference, dla:orin or dla:xavier");
   }
   if (name != "reference") chain.push_back(make_cpu_target());
   chain.push_back(make_reference_target());
@@ -54,7 +59,12 @@ AutomaticTarget choose_automatic_target() {
   return {"cuda"};
 }
 
-std::vector<TargetChain> make_target_chains(const std::string& names) {
+std::vector<TargetChain> make_target_chains(const std::string& names, const BuildOptions& options) {
+  if (const dla::Chip* chip = dla::find_chip(names)) {
+    TargetChain chain = make_chain(choose_automatic_target().name);
+    chain.insert(chain.begin(), dla::make_target(*chip, options, chain));
+    return {chain};
+  }
   std::vector<TargetChain> chains;
   for (std::size_t start = 0; start <= names.size();) {
     const std::size_t end = std::min(names.find(',', start), names.size());

@@ -12,7 +12,7 @@ namespace ingot {
 using TargetChain = std::vector<std::shared_ptr<const Target>>;
 
 /// One chain for each name in a list that is joined by commas. It says what `auto` became.
-std::vector<TargetChain> make_target_chains(const std::string& names);
+std::vector<TargetChain> make_target_chains(const std::string& names, const BuildOptions& options = {});
 
 struct AutomaticTarget {
   std::string name;

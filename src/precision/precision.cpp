@@ -183,7 +183,11 @@ class PrecisionStage {
     Calibrator calibrator = options_.calibrator;
     if (grids_.empty() && !scales.observed().empty() && options_.calibration_cache.empty()) {
       if (!samples_.synthetic()) {
-        const auto observe = [&](const Value& value, const Tensor& tensor) { biases_.observe(value, tensor); };
+        // A DLA build foretells what the board makes of the model, and there the biases stay the model's own.
+        const bool corrects_biases = !options_.target.starts_with("dla:");
+        const auto observe = [&](const Value& value, const Tensor& tensor) {
+          if (corrects_biases) biases_.observe(value, tensor);
+        };
         calibrator = calibrate(scales, survey.histograms(scales.observed(), observe));
       } else if (options_.uncalibrated_int8) {
         scales.invent(choices_);

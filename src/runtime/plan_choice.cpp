@@ -48,6 +48,11 @@ std::shared_ptr<const LoadedPlan> load_fitting_plan(const std::shared_ptr<const 
     try {
       auto loaded = std::make_shared<const LoadedPlan>(std::shared_ptr<const TargetPlan>(contents, plan));
       if (load_failed) log_warning("{}, so it runs on {}", misfit(), plan->target);
+      if (plan->target.starts_with("dla:")) {
+        log_warning(
+            "{} is simulated: Ingot cannot drive a DLA, its results are not bit-exact, and no time is the DLA's",
+            plan->target);
+      }
       return loaded;
     } catch (const Error& fault) {
       // A driver may be too old for the kernels, and a plan may be of a kind that this release no longer runs.

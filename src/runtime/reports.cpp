@@ -22,6 +22,28 @@ LayerReport describe_layer(const LayerRecord& record) {
   return layer;
 }
 
+std::vector<std::string> summarize_dla_pieces(const TargetPlan& plan) {
+  std::vector<std::string> lines;
+  double on_dla = 0;
+  double in_all = 0;
+  int pieces = 0;
+  for (const PlacedStage& placed : plan.stages) {
+    const std::optional<SimulatedPiece>& piece = placed.compiled.simulated;
+    for (const LayerRecord& layer : placed.compiled.layers) {
+      in_all += static_cast<double>(layer.operations.typical());
+      if (piece) on_dla += static_cast<double>(layer.operations.typical());
+    }
+    if (!piece) continue;
+    lines.push_back(
+        formatted("DLA piece {}: {} nodes, simulated on {}", ++pieces, piece->nodes.size(), placed.compiled.device));
+    for (const std::string& note : piece->notes) lines.push_back("  " + note);
+  }
+  lines.insert(lines.begin(),
+               formatted("{:.1f}% of the arithmetic is on {}, in {} {}", in_all > 0 ? 100 * on_dla / in_all : 0.0,
+                         plan.target, pieces, pieces == 1 ? "piece" : "pieces"));
+  return lines;
+}
+
 }  // namespace
 
 TensorInfo describe_tensor(const std::string& name, const TensorType& type, bool data_dependent) {
@@ -51,8 +73,15 @@ PlanReport describe_plan(const TargetPlan& plan) {
   for (const PlacedStage& placed : plan.stages) {
     StageReport stage{placed.compiled.device, placed.compiled.architecture, {}};
     for (const LayerRecord& layer : placed.compiled.layers) stage.layers.push_back(describe_layer(layer));
+    if (const std::optional<SimulatedPiece>& piece = placed.compiled.simulated) {
+      stage.simulates = piece->device;
+      stage.simulated_nodes = piece->nodes;
+      // Profiles show these names beside times, which nobody must take for the DLA's.
+      for (LayerReport& layer : stage.layers) layer.name = "(simulated DLA) " + layer.name;
+    }
     report.stages.push_back(std::move(stage));
   }
+  if (plan.target.starts_with("dla:")) report.summary = summarize_dla_pieces(plan);
   return report;
 }
 

@@ -1,3 +1,4 @@
 add_subdirectory(cpu)
 add_subdirectory(cuda)
+add_subdirectory(dla)
 add_subdirectory(reference)

@@ -168,6 +168,19 @@ def test_a_timing_cache_goes_round(digits_model, has_gpu):
     assert bytes(job.engine().serialize()) == first
 
 
+def test_the_dla_is_simulated_and_follows_a_layers_device(digits_model):
+    job = Job(digits_model, (1, 1, 1))
+    job.config.default_device_type = trt.DeviceType.DLA
+    assert job.builder.build_serialized_network(job.network, job.config) is None
+    assert "dla:orin cannot run" in job.logger.errors
+    job.config.set_flag(trt.BuilderFlag.GPU_FALLBACK)
+    job.config.set_device_type(job.network.get_layer(0), trt.DeviceType.GPU)
+    Path("dla.engine").write_bytes(job.builder.build_serialized_network(job.network, job.config))
+    (plan,) = ingot.load("dla.engine").report["plans"]
+    assert any(stage["simulates"] == "dla:orin" for stage in plan["stages"])
+    assert plan["moved"][0]["reason"] == "it was asked to run elsewhere"
+
+
 def test_failures_are_logged_or_explained(digits_model):
     job = Job(digits_model, (1, 1, 2))
     parser = trt.OnnxParser(job.builder.create_network(), job.logger)

@@ -28,7 +28,11 @@ static void to_json(Json& json, const LayerReport& layer) {
 }
 
 static void to_json(Json& json, const StageReport& stage) {
-  json = {{"device", stage.device}, {"architecture", stage.architecture}, {"layers", stage.layers}};
+  json = {{"device", stage.device},
+          {"architecture", stage.architecture},
+          {"layers", stage.layers},
+          {"simulates", stage.simulates},
+          {"simulated_nodes", stage.simulated_nodes}};
 }
 
 static void to_json(Json& json, const MovedNode& node) {
@@ -36,7 +40,7 @@ static void to_json(Json& json, const MovedNode& node) {
 }
 
 static void to_json(Json& json, const PlanReport& plan) {
-  json = {{"target", plan.target}, {"stages", plan.stages}, {"moved", plan.moved}};
+  json = {{"target", plan.target}, {"stages", plan.stages}, {"moved", plan.moved}, {"summary", plan.summary}};
 }
 
 static void to_json(Json& json, const PrecisionReport::OutputError& output) {

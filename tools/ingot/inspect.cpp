@@ -43,7 +43,13 @@ void print_plan(const PlanReport& plan) {
     }
   }
   table.print();
+  for (const StageReport& stage : plan.stages) {
+    if (!stage.simulates.empty()) fmt::print("\nNodes of a piece on {}\n", printable(stage.simulates));
+    for (const std::string& node : stage.simulated_nodes) fmt::print("  {}\n", printable(node));
+  }
   print_moved(plan.moved);
+  if (!plan.summary.empty()) fmt::print("\n");
+  for (const std::string& line : plan.summary) fmt::print("{}\n", printable(line));
 }
 
 void print_engine(const Engine& engine) {

@@ -89,9 +89,18 @@ void add_placement_flags(CLI::App& command, BuildOptions& options) {
       .repeated("--shape", "NAME=DIMS", "An input's shape, or its range as NAME=MIN:OPT:MAX. Repeat it for each input",
                 [&](const std::string& text) { add_shape(options.profiles, text); });
   Flags flags(command, kBuildGroup);
-  flags.text("--target", "TARGET", "auto (default), cuda, cuda:sm_87, cpu or reference; several joined by commas",
+  flags.text("--target", "TARGET",
+             "auto (default), cuda, cuda:sm_87, cpu or reference, or several joined by commas; dla:orin or dla:xavier",
              options.target);
   flags.toggle("--no-fallback", "Fail if a node cannot run on the target", options.fallback, false);
+  flags.repeated("--node-device", "PATTERN=dla|gpu", "With a DLA target, a device for the nodes that match",
+                 [&](const std::string& text) {
+                   const std::size_t cut = text.rfind('=');
+                   const std::string device = cut == std::string::npos ? "" : lower_case(text.substr(cut + 1));
+                   if (device != "dla" && device != "gpu")
+                     throw bad_argument("'{}' is neither PATTERN=dla nor PATTERN=gpu", text);
+                   options.dla.pins.push_back({text.substr(0, cut), device == "dla"});
+                 });
 }
 
 void add_precision_flags(CLI::App& command, Arguments& arguments) {
@@ -151,6 +160,10 @@ void add_build_flags(CLI::App& command, Arguments& arguments) {
               [&](const std::string& text) { options.time_limit_seconds = positive_number(text); });
   flags.text("--timing-cache", "FILE", "Timings to read, if the file exists, and write back", options.timing_cache);
   flags.toggle("--no-cache", "Time every tactic afresh, and keep no timings", options.disk_cache, false);
+  flags.value("--dla-core", "N", "With a DLA target, its core (default 0)",
+              [&](const std::string& text) { options.dla.core = integer_within(text, 0, 1 << 30); });
+  flags.text("--export-onnx", "FILE", "With a DLA target, write the rewritten model for TensorRT on the board",
+             options.dla.export_path);
   flags.repeated("--metadata", "KEY=VALUE", "Text to keep in the engine", [&](const std::string& text) {
     const std::size_t cut = text.find('=');
     if (cut == std::string::npos) throw bad_argument("'{}' is not KEY=VALUE", text);

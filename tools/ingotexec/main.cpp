@@ -34,12 +34,16 @@ Example:
                                 SHAPES is NAME:1x3x224x224,... Without them, a dynamic input stays dynamic
   --profile=N                   The shapes that follow belong to profile N
   --inputIOFormats=TYPE:chw,... --outputIOFormats=TYPE:chw,...
+                                Also chw16, chw32, dla_linear and dla_hwc4, in fp16 or int8
   --memPoolSize=workspace:SIZE, --workspace=SIZE
                                 In MiB, or with a unit: 512K, 1024MiB, 2G
   --builderOptimizationLevel=0..5, --timingCacheFile=FILE, --noBuilderCache
   --skipInference, --buildOnly
 === System Options ===
   --device=N
+  --useDLACore=N, --allowGPUFallback, --layerDeviceTypes=NAME:GPU|DLA,...
+                                Place layers as on Orin's DLA (or --target=dla:xavier), and simulate it
+  --exportOnnx=FILE             Write the model as rewritten for the DLA, and print trtexec's command for the board
 === Inference Options ===
   --shapes=SHAPES, --useProfile=N
   --loadInputs=NAME:FILE,...    Bare elements. Other inputs get random values that are valid for the model

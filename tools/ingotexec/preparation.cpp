@@ -59,15 +59,20 @@ Profile complete_profile(const ProfileFlags& flags, const NamedValues& shapes_to
   return profile;
 }
 
-void set_boundary_types(const std::vector<std::optional<DType>>& types, const std::vector<TensorInfo>& tensors,
-                        BuildOptions& options) {
-  if (types.size() > 1 && types.size() != tensors.size()) {
-    throw bad_argument("{} formats are given for {}", types.size(), joined(names_of(tensors)))
+void set_boundary_formats(const std::vector<BoundaryFormat>& formats, const std::vector<TensorInfo>& tensors,
+                          BuildOptions& options) {
+  if (formats.size() > 1 && formats.size() != tensors.size()) {
+    throw bad_argument("{} formats are given for {}", formats.size(), joined(names_of(tensors)))
         .hint("give one for all, or one for each");
   }
-  for (std::size_t i = 0; i < tensors.size() && !types.empty(); ++i) {
-    const auto& type = types[i % types.size()];
-    if (type && *type != tensors[i].dtype) options.io_types[tensors[i].name] = *type;
+  for (std::size_t i = 0; i < tensors.size() && !formats.empty(); ++i) {
+    const auto& [type, layout] = formats[i % formats.size()];
+    if (layout) {
+      options.io_formats[tensors[i].name] = {
+          *layout, type.value_or(layout == TensorFormat::Layout::kChw32 ? DType::kInt8 : DType::kFloat16)};
+    } else if (type && *type != tensors[i].dtype) {
+      options.io_types[tensors[i].name] = *type;
+    }
   }
 }
 
@@ -78,9 +83,9 @@ BuildOptions complete_options(const Settings& settings) {
     Profile profile = complete_profile(flags, settings.inference.shapes, model);
     if (!profile.empty()) options.profiles.push_back(std::move(profile));
   }
-  if (!settings.input_types.empty() || !settings.output_types.empty()) {
-    set_boundary_types(settings.input_types, model.report().inputs, options);
-    set_boundary_types(settings.output_types, model.report().outputs, options);
+  if (!settings.input_formats.empty() || !settings.output_formats.empty()) {
+    set_boundary_formats(settings.input_formats, model.report().inputs, options);
+    set_boundary_formats(settings.output_formats, model.report().outputs, options);
   }
   return options;
 }

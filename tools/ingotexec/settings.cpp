@@ -1,6 +1,7 @@
 #include "settings.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "common/console.h"
 #include "common/files.h"
@@ -23,24 +24,29 @@ std::string take_choice(FlagList& flags, std::string_view name, const std::vecto
   return choice;
 }
 
-/// Whether the DLA was asked for. It is allowed only where the GPU may stand in.
-bool read_dla(FlagList& flags) {
-  const auto asks_for_dla = [](const auto& entry) { return entry.second == "DLA"; };
-  const bool by_layer = std::ranges::any_of(take_named_values(flags, "--layerDeviceTypes"), asks_for_dla);
-  const bool by_default = flags.take_integer("--useDLACore", -1).value_or(-1) >= 0;
+/// The chip is Orin, unless --target names the other.
+void read_dla(FlagList& flags, BuildOptions& options) {
+  const int core = flags.take_integer("--useDLACore", -1).value_or(-1);
   const bool fallback = flags.take_switch("--allowGPUFallback");
-  if (!by_layer && !by_default) return false;
-  if (!fallback) {
-    throw Error(ErrorCode::kUnsupported, "Ingot cannot drive the DLA").hint("add --allowGPUFallback to run without it");
+  DlaOptions& dla = options.dla;
+  for (const auto& [name, device] : take_named_values(flags, "--layerDeviceTypes")) {
+    if (device != "DLA" && device != "GPU") throw bad_argument("--layerDeviceTypes takes GPU or DLA, not '{}'", device);
+    dla.pins.push_back({name, device == "DLA"});
   }
-  say(Severity::kWarning, "Ingot cannot drive the DLA, so every layer falls back, as --allowGPUFallback permits");
-  return true;
+  dla.export_path = flags.take("--exportOnnx").value_or("");
+  const bool named = options.target.starts_with("dla:");
+  dla.by_default = core >= 0 || named;
+  if (!dla.by_default && std::ranges::none_of(dla.pins, &DevicePin::on_dla)) return;
+  if (!named && options.target != "auto")
+    throw bad_argument("the DLA is asked for, but --target is {}", options.target);
+  if (!named) options.target = "dla:orin";
+  dla.core = std::max(core, 0);
+  options.fallback = fallback;
 }
 
 Precision read_precision(FlagList& flags) {
   const bool best = flags.take_switch("--best"), int8 = flags.take_switch("--int8");
   const bool fp16 = flags.take_switch("--fp16"), bf16 = flags.take_switch("--bf16");
-  const bool dla = read_dla(flags);
   if (flags.take_switch("--stronglyTyped")) {
     if (best) throw bad_argument("--stronglyTyped takes types from the model, and --best from the builder; give one");
     if (int8 || fp16 || bf16) say(Severity::kWarning, "--stronglyTyped overrides the precision flags");
@@ -48,7 +54,7 @@ Precision read_precision(FlagList& flags) {
   }
   if (best) return Precision::kBest;
   if (int8) return Precision::kInt8;
-  if (fp16 || dla) return Precision::kFp16;
+  if (fp16) return Precision::kFp16;
   return bf16 ? Precision::kBf16 : Precision::kFp32;
 }
 
@@ -71,40 +77,55 @@ std::vector<PrecisionPin> read_pins(FlagList& flags) {
   return pins;
 }
 
-std::optional<std::uint64_t> read_workspace(FlagList& flags) {
-  std::optional<std::uint64_t> bytes;
+void read_pools(FlagList& flags, BuildOptions& options) {
+  std::optional<std::uint64_t>& bytes = options.workspace_bytes;
   if (const auto size = flags.take("--workspace")) bytes = parse_bytes(*size, kMebibyte);
   for (const auto& [pool, size] : take_named_values(flags, "--memPoolSize")) {
     const std::uint64_t limit = parse_bytes(size, kMebibyte);
     if (pool == "workspace") {
       bytes = limit;
-    } else if (pool == "dlaSRAM" || pool == "dlaLocalDRAM" || pool == "dlaGlobalDRAM" || pool == "tacticSharedMem") {
+    } else if (pool == "dlaSRAM") {
+      options.dla.sram_bytes = std::bit_floor(limit);
+    } else if (pool == "dlaLocalDRAM") {
+      options.dla.local_dram_bytes = limit;
+    } else if (pool == "dlaGlobalDRAM") {
+      options.dla.global_dram_bytes = limit;
+    } else if (pool == "tacticSharedMem") {
       say(Severity::kInfo, fmt::format("--memPoolSize={} has no effect: Ingot has no such pool", pool));
     } else {
       throw bad_argument("'{}' is not a memory pool", pool).hint("write --memPoolSize=workspace:1024M");
     }
   }
-  return bytes;
 }
 
-std::vector<std::optional<DType>> read_boundary_types(FlagList& flags, std::string_view flag) {
+std::vector<BoundaryFormat> read_boundary_formats(FlagList& flags, std::string_view flag) {
+  using Layout = TensorFormat::Layout;
   static const std::map<std::string, DType> kTypes{
       {"fp32", DType::kFloat32}, {"fp16", DType::kFloat16}, {"bf16", DType::kBfloat16}, {"int32", DType::kInt32},
-      {"int64", DType::kInt64},  {"uint8", DType::kUint8},  {"bool", DType::kBool}};
-  std::vector<std::optional<DType>> types;
+      {"int64", DType::kInt64},  {"uint8", DType::kUint8},  {"bool", DType::kBool},     {"int8", DType::kInt8}};
+  static const std::map<std::string, Layout> kLayouts{{"chw16", Layout::kChw16},
+                                                      {"chw32", Layout::kChw32},
+                                                      {"dla_linear", Layout::kDlaLinear},
+                                                      {"dla_hwc4", Layout::kDlaHwc4}};
+  std::vector<BoundaryFormat> formats;
   const auto text = flags.take(flag);
-  if (!text) return types;
+  if (!text) return formats;
   for (const std::string& item : split(*text, ',')) {
     const auto parts = split(item, ':');
-    const bool typed = parts.size() == 2;
-    if (parts.size() > 2 || std::ranges::count(split(parts.back(), '+'), "chw") == 0 ||
-        (typed && !kTypes.contains(parts[0]))) {
+    const auto choices = split(parts.back(), '+');
+    const bool typed = parts.size() == 2 && kTypes.contains(parts[0]);
+    const bool plain = std::ranges::count(choices, "chw") > 0 && parts[0] != "int8";
+    const auto padded = std::ranges::find_if(choices, [](const std::string& name) { return kLayouts.contains(name); });
+    if ((parts.size() > 1 && !typed) || (!plain && padded == choices.end())) {
       throw Error(ErrorCode::kUnsupported, fmt::format("{}={} is refused", flag, item))
-          .hint("inputs and outputs are plain (chw), in fp32, fp16, bf16, int32, int64, uint8 or bool");
+          .hint(
+              "inputs and outputs are plain (chw), in fp32, fp16, bf16, int32, int64, uint8 or bool; or chw16, chw32, "
+              "dla_linear or dla_hwc4, in fp16 or int8");
     }
-    types.push_back(typed ? std::optional(kTypes.at(parts[0])) : std::nullopt);
+    formats.push_back({typed ? std::optional(kTypes.at(parts[0])) : std::nullopt,
+                       plain ? std::nullopt : std::optional(kLayouts.at(*padded))});
   }
-  return types;
+  return formats;
 }
 
 ProfileFlags read_profile(FlagList& flags) {
@@ -118,7 +139,8 @@ void read_build(FlagList& flags, Settings& settings) {
   options.tolerance = flags.take_number("--tolerance", 0);
   options.precision = read_precision(flags);
   options.pins = read_pins(flags);
-  options.workspace_bytes = read_workspace(flags);
+  read_dla(flags, options);
+  read_pools(flags, options);
   options.calibration_cache = flags.take("--calib").value_or("");
   if (!options.calibration_cache.empty()) read_file(options.calibration_cache);  // It must exist, even if unused.
   options.timing_cache = flags.take("--timingCacheFile").value_or("");
@@ -137,8 +159,8 @@ void read_build(FlagList& flags, Settings& settings) {
     throw bad_argument("shapes come before the first --profile")
         .hint("put each profile's shapes after its --profile=N");
   }
-  settings.input_types = read_boundary_types(flags, "--inputIOFormats");
-  settings.output_types = read_boundary_types(flags, "--outputIOFormats");
+  settings.input_formats = read_boundary_formats(flags, "--inputIOFormats");
+  settings.output_formats = read_boundary_formats(flags, "--outputIOFormats");
 }
 
 InferenceSettings read_inference(FlagList& flags) {

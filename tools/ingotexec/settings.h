@@ -13,6 +13,12 @@ struct ProfileFlags {
   NamedValues min, opt, max;
 };
 
+/// Each is empty where the model's own stands.
+struct BoundaryFormat {
+  std::optional<DType> dtype;
+  std::optional<TensorFormat::Layout> layout;
+};
+
 struct InferenceSettings {
   NamedValues shapes;
   NamedValues input_files;
@@ -40,8 +46,8 @@ struct Settings {
   std::string model, engine_to_load, engine_to_save;
   BuildOptions build;
   std::vector<ProfileFlags> profiles;
-  /// One type for all inputs, or outputs, or one for each. Empty where the model's own stands.
-  std::vector<std::optional<DType>> input_types, output_types;
+  /// One for all inputs, or outputs, or one for each.
+  std::vector<BoundaryFormat> input_formats, output_formats;
   std::optional<int> device;
   bool skip_inference = false;
   InferenceSettings inference;

@@ -70,7 +70,7 @@ class Builder(Scoped):
     build_engine_with_config = build_engine
 
     def _build(self, network: INetworkDefinition, config: IBuilderConfig) -> Engine:
-        options: dict[str, Any] = {**network._build_options(), **config._build_options(self.logger)}
+        options: dict[str, Any] = {**network._build_options(), **config._build_options()}
         if network.get_flag(NetworkDefinitionCreationFlag.STRONGLY_TYPED):
             options["precision"] = "fp32"
         with tempfile.TemporaryDirectory() as scratch, logging_to(self.logger):

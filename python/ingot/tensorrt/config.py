@@ -8,8 +8,7 @@ from typing import Any
 from .. import _native
 from ..errors import UnsupportedError
 from .basics import Dims, IHostMemory, Scoped, left_out
-from .enums import BuilderFlag, DeviceType, EngineCapability, MemoryPoolType, ProfilingVerbosity, Severity
-from .logger import ILogger
+from .enums import BuilderFlag, DeviceType, EngineCapability, MemoryPoolType, ProfilingVerbosity
 
 _REFUSED_FLAGS = "REFIT REFIT_IDENTICAL STRIP_PLAN WEIGHT_STREAMING SAFETY_SCOPE ERROR_ON_TIMING_CACHE_MISS"
 
@@ -73,7 +72,7 @@ class IBuilderConfig(Scoped):
         self._profiles: list[IOptimizationProfile] = []
         self._calibration_profile: IOptimizationProfile | None = None
         self._pools: dict[Any, int] = {}
-        self._device_types: dict[object, Any] = {}
+        self._device_types: dict[Any, Any] = {}
         self._preview_features: dict[Any, bool] = {}
         self._tactic_sources = 0
         self._timing_cache: ITimingCache | None = None
@@ -153,27 +152,38 @@ class IBuilderConfig(Scoped):
         return self._device_types.get(layer, self.default_device_type)
 
     def can_run_on_DLA(self, layer: object) -> bool:
+        """No layer runs on a real one. `ingot.inspect(model, target="dla:orin")` says which a board would take."""
         return False
 
     def _precision(self) -> str:
         flags = ("INT8", "FP16", "BF16", "TF32")
         return next((name.lower() for name in flags if self.get_flag(BuilderFlag[name])), "fp32")
 
-    def _build_options(self, logger: ILogger) -> dict[str, Any]:
+    def _build_options(self) -> dict[str, Any]:
         """As arguments of `ingot.build`."""
         refused = [f"BuilderFlag.{name}" for name in _REFUSED_FLAGS.split() if self.get_flag(BuilderFlag[name])]
         if self.engine_capability is not EngineCapability.STANDARD:
             refused.append(str(self.engine_capability))
         if refused:
             raise UnsupportedError(f"Ingot cannot honour {', '.join(refused)}")
-        if DeviceType.DLA in (self.default_device_type, *self._device_types.values()):
-            if not self.get_flag(BuilderFlag.GPU_FALLBACK):
-                raise UnsupportedError("Ingot cannot drive the DLA; set BuilderFlag.GPU_FALLBACK to run without it")
-            logger.log(Severity.WARNING, "Ingot cannot drive the DLA, so every layer falls back")
         return {
             "precision": self._precision(),
             "shapes": [profile.shapes for profile in self._profiles],
             "workspace": self._pools.get(MemoryPoolType.WORKSPACE),
             "optimization_level": min(self.builder_optimization_level, 5),
             "cache": not self.get_flag(BuilderFlag.DISABLE_TIMING_CACHE),
+        } | self._dla_options()
+
+    def _dla_options(self) -> dict[str, Any]:
+        if DeviceType.DLA not in (self.default_device_type, *self._device_types.values()):
+            return {}
+        devices = {"*": self.default_device_type} | {layer.name: kind for layer, kind in self._device_types.items()}
+        pools = {"sram": "DLA_MANAGED_SRAM", "local_dram": "DLA_LOCAL_DRAM", "global_dram": "DLA_GLOBAL_DRAM"}
+        return {
+            "target": "dla:orin",
+            "precision": "int8" if self.get_flag(BuilderFlag.INT8) else "fp16",
+            "fallback": self.get_flag(BuilderFlag.GPU_FALLBACK),
+            "dla_core": max(self.DLA_core, 0),
+            "node_devices": {name: kind.name.lower() for name, kind in devices.items()},
+            "dla_pools": {name: self._pools.get(MemoryPoolType[pool], 0) for name, pool in pools.items()},
         }

@@ -1,0 +1,1 @@
+ingot_part(target_dla USES ingot_passes ingot_precision ingot_onnx ingot_engine)

@@ -1,0 +1,106 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import onnx
+from onnx import helper, numpy_helper
+
+
+def write_detector(path):
+    """A CSP stage and a head as Darknet's converters write them, then a classifier that needs the rewrites."""
+    random = np.random.default_rng(0)
+    nodes, weights = [], []
+
+    def weight(*shape, low=-1.0, high=1.0):
+        weights.append(numpy_helper.from_array(random.uniform(low, high, shape).astype(np.float32), f"w{len(weights)}"))
+        return weights[-1].name
+
+    def add(op, *inputs, **attributes):
+        name = f"{len(nodes):03}_{op}"
+        nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
+        return name
+
+    def conv(x, before, after, size, stride=1):
+        limit = (3 / (before * size * size)) ** 0.5
+        kernel = weight(after, before, size, size, low=-limit, high=limit)
+        x = add("Conv", x, kernel, kernel_shape=[size, size], strides=[stride, stride], auto_pad="SAME_LOWER")
+        x = add("BatchNormalization", x, *(weight(after, low=0.5) for _ in range(4)))
+        return add("LeakyRelu", x, alpha=0.1)
+
+    entry = conv(conv("image", 3, 32, 3, 2), 32, 32, 3)
+    nodes.append(helper.make_node("Split", [entry], ["unused", "half"], "split", axis=1))
+    first = conv("half", 16, 16, 3)
+    tap = conv(add("Concat", conv(first, 16, 16, 3), first, axis=1), 32, 32, 1)
+    coarse = conv(add("MaxPool", add("Concat", entry, tap, axis=1), kernel_shape=[2, 2], strides=[2, 2]), 64, 16, 1)
+    weights.append(numpy_helper.from_array(np.float32([1, 1, 2, 2]), "twice"))
+    boxes = conv(add("Concat", add("Upsample", coarse, "twice"), tap, axis=1), 48, 18, 1)
+    classes = add("Gemm", add("Flatten", add("GlobalAveragePool", coarse)), weight(5, 16), weight(5), transB=1)
+
+    def info(name, shape):
+        return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+
+    inputs = [info("image", [1, 3, 52, 52]), *(info(w.name, w.dims) for w in weights)]
+    graph = helper.make_graph(nodes, "g", inputs, [info(boxes, [1, 18, 26, 26]), info(classes, [1, 5])], weights)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 9)], ir_version=3), path)
+
+
+def answers(model, image):
+    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    return dict(zip((o.name for o in session.get_outputs()), session.run(None, {"image": image}), strict=True))
+
+
+def worst_error(found, wanted):
+    return max(np.linalg.norm(found[name] - array) / np.linalg.norm(array) for name, array in wanted.items())
+
+
+@pytest.fixture
+def pictures(workspace):
+    write_detector("model.onnx")
+    return np.random.default_rng(1).random((9, 1, 3, 52, 52), np.float32)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp16", 1e-2), ("int8", 5e-2)])
+def test_a_detector_is_one_piece_and_its_export_matches_the_original(ingot, pictures, precision, tolerance):
+    np.savez("data.npz", image=np.concatenate(pictures[1:]))
+    flags = ["--target", "dla:orin", "--precision", precision, "--data", "data.npz", "--export-onnx", "board.onnx"]
+    log = ingot("build", "model.onnx", "-o", "model.engine", *flags).stderr
+    assert re.findall(r"\[DlaLayer] \{ForeignNode\[000_Conv\.\.\.\w+]} \(\d+ nodes\)", log) != []
+    assert log.count("[DlaLayer]") == 1
+    assert "trtexec --onnx=board.onnx --useDLACore=0 --fp16" in log
+
+    np.save("image.npy", pictures[0])
+    wanted = answers("model.onnx", pictures[0])
+    assert "is simulated" in ingot("run", "model.engine", "-i", "image.npy", "-o", "out.npz").stderr
+    assert 1e-5 < worst_error(np.load("out.npz"), wanted) < tolerance
+
+    exported = onnx.load("board.onnx")
+    onnx.checker.check_model(exported, full_check=True)
+    assert worst_error(answers("board.onnx", pictures[0]), wanted) < 1e-5
+    assert not {node.op_type for node in exported.graph.node} & {"GlobalAveragePool", "ReduceMean", "Gemm", "MatMul"}
+    if precision == "int8":
+        assert "--int8 --calib=board.onnx.cache" in log
+        scaled = {line.rpartition(":")[0] for line in Path("board.onnx.cache").read_text().splitlines()}
+        assert {"image", *(node.output[0] for node in exported.graph.node)} <= scaled
+
+
+def test_the_report_places_every_node(ingot, pictures):
+    ingot("build", "model.onnx", "-o", "model.engine", "--target", "dla:xavier", "--node-device", "*_MaxPool=gpu")
+    (plan,) = json.loads(ingot("inspect", "model.engine", "--json").stdout)["plans"]
+    placed = {name for stage in plan["stages"] for name in stage["simulated_nodes"]}
+    placed |= {name for node in plan["moved"] for name in node["name"].split(" + ")}
+    assert placed == {node.name for node in onnx.load("model.onnx").graph.node}
+    assert re.search(r"\d% of the arithmetic is on dla:xavier, in 2 pieces", ingot("inspect", "model.engine").stdout)
+
+
+def test_ingotexec_takes_the_flags_of_a_jetson(ingot, pictures):
+    ingotexec = type(ingot)(ingot.path.with_name("ingotexec"))
+    flags = ["--onnx=model.onnx", "--duration=0", "--warmUp=0", "--useDLACore=1", "--inputIOFormats=fp16:dla_hwc4"]
+    result = ingotexec(*flags, "--allowGPUFallback", "--dumpProfile", "--memPoolSize=dlaSRAM:0.7")
+    assert all(text in result.stdout for text in ("[DlaLayer]", "(simulated DLA) ", "1x52x56x4", "512.0 KiB of SRAM"))
+    result = ingotexec.attempt(*flags)
+    assert result.returncode == 1
+    assert "needs tensors of four axes" in result.stdout + result.stderr

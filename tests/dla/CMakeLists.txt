@@ -1,0 +1,1 @@
+ingot_test(dla USES ingot_builder test_sketch)
