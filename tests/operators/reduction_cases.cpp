@@ -51,7 +51,8 @@ Cases reduction_cases() {
       on_input("normalize_odd", "", Normalize{{1}, 1e-5F}, {5, 131}, 1),
       on_input("normalize_long", "fp32", Normalize{{1, 2}, 1e-5F}, {2, 150, 201}, 1),
       on_input("normalize_uncentred", "", Normalize{{1}, 1e-6F, false}, {6, 320}, 0),
-      {"normalize_far_from_zero", "",  // A variance taken as mean(x * x) - mean(x)^2 loses every digit here.
+      // A variance taken as mean(x * x) - mean(x)^2 loses every digit here.
+      {"normalize_far_from_zero", "fp32_dynamic",
        [](Sketch& s) {
          Value* y = s.op(Normalize{{0}, 1e-5F}, {s.input({s.open("n", {3000, 64}), 5}, DType::kFloat32, 999, 1001)});
          // The mean itself is only good to a thousand units of rounding, so compare spreads.

@@ -20,33 +20,34 @@ INGOT_SIMPLE_REDUCER(Product, T{1}, mul, total)
 INGOT_SIMPLE_REDUCER(Max, lowest<T>(), max, total)
 INGOT_SIMPLE_REDUCER(Min, highest<T>(), min, total)
 
-/// Sums are taken around the first element and merged by Chan's rule, so that a large mean cancels nothing.
+/// Sums are taken around the first element, `origin`, and merged by Chan's rule, so that a large mean cancels nothing.
+/// Once sealed, the mean is `origin + shift`. The two stay apart, since their sum would round away the gaps' digits.
 template <class T>
 struct MeanAndVariance {
-  T count, mean, squares, offsets;
+  T count, origin, squares, shift;
 
-  INGOT_DEVICE void clear() { count = mean = squares = offsets = 0; }
+  INGOT_DEVICE void clear() { count = origin = squares = shift = 0; }
   INGOT_DEVICE void add(T x) {
-    mean = count == 0 ? x : mean;
-    offsets += x - mean;
-    squares += (x - mean) * (x - mean);
+    origin = count == 0 ? x : origin;
+    shift += x - origin;
+    squares += (x - origin) * (x - origin);
     count += 1;
   }
   INGOT_DEVICE void seal() {
-    const T shift = fn::div(offsets, greater<T>(count, 1));
-    mean += shift;
-    squares -= offsets * shift;
-    offsets = 0;
+    const T total = shift;
+    shift = fn::div(total, greater<T>(count, 1));
+    squares -= total * shift;
   }
   INGOT_DEVICE void merge(const MeanAndVariance& other) {
+    origin = count == 0 ? other.origin : origin;
     const T share = fn::div(other.count, greater<T>(count + other.count, 1));
-    const T gap = other.mean - mean;
-    mean += gap * share;
+    const T gap = (other.origin - origin) + (other.shift - shift);
+    shift += gap * share;
     squares += other.squares + gap * (count * share) * gap;
     count += other.count;
   }
   INGOT_DEVICE T result(int which, Index elements) const {
-    return which == 0 ? mean : fn::div(fn::relu(squares), static_cast<T>(elements));
+    return which == 0 ? origin + shift : fn::div(fn::relu(squares), static_cast<T>(elements));
   }
 };
 
