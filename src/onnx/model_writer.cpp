@@ -24,7 +24,7 @@ struct NodeField {
 struct AttributeField {
   enum : std::uint8_t { kName = 1, kFloat = 2, kInt = 3, kString = 4, kInts = 8, kType = 20 };
 };
-struct AttributeType {
+struct AttributeKind {
   enum : std::uint8_t { kFloat = 1, kInt = 2, kString = 3, kInts = 7 };
 };
 struct TensorField {
@@ -62,16 +62,16 @@ std::string encode_value_info(const std::string& name, const TensorType& type) {
 
 void encode_attribute(const ModelWriter::Attribute& attribute, Message& message) {
   message.add_string(AttributeField::kName, attribute.name);
-  int type = AttributeType::kInts;
+  int type = AttributeKind::kInts;
   if (const auto* integer = std::get_if<std::int64_t>(&attribute.value)) {
     message.add_int64(AttributeField::kInt, *integer);
-    type = AttributeType::kInt;
+    type = AttributeKind::kInt;
   } else if (const auto* real = std::get_if<float>(&attribute.value)) {
     message.add_float(AttributeField::kFloat, *real);
-    type = AttributeType::kFloat;
+    type = AttributeKind::kFloat;
   } else if (const auto* text = std::get_if<std::string>(&attribute.value)) {
     message.add_string(AttributeField::kString, *text);
-    type = AttributeType::kString;
+    type = AttributeKind::kString;
   } else {
     for (const std::int64_t item : std::get<Dims>(attribute.value)) message.add_int64(AttributeField::kInts, item);
   }

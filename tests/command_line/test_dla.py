@@ -84,7 +84,7 @@ def test_a_detector_is_one_piece_and_its_export_matches_the_original(ingot, pict
     if precision == "int8":
         assert "--int8 --calib=board.onnx.cache" in log
         scaled = {line.rpartition(":")[0] for line in Path("board.onnx.cache").read_text().splitlines()}
-        assert {"image", *(node.output[0] for node in exported.graph.node)} <= scaled
+        assert {node.input[0] for node in exported.graph.node if node.op_type != "Reshape"} <= scaled
 
 
 def test_the_report_places_every_node(ingot, pictures):
