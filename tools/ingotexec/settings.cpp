@@ -72,8 +72,8 @@ std::vector<PrecisionPin> read_pins(FlagList& flags) {
     }
   }
   // The last pin counts, and an exact name beats a pattern.
-  std::ranges::stable_partition(pins,
-                                [](const PrecisionPin& pin) { return pin.pattern.find('*') != std::string::npos; });
+  std::stable_partition(pins.begin(), pins.end(),
+                        [](const PrecisionPin& pin) { return pin.pattern.find('*') != std::string::npos; });
   return pins;
 }
 

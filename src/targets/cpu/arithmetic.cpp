@@ -27,7 +27,9 @@ Place activations(Planner& planner, const Node& node, int operand, std::optional
     return planner.suited(value, {DType::kFloat32, 0, contiguous_axis});
   }
   Order order = planner.find(value).layout.order();
-  if (contiguous_axis) std::ranges::stable_partition(order, [&](int axis) { return axis != *contiguous_axis; });
+  if (contiguous_axis) {
+    std::stable_partition(order.begin(), order.end(), [&](int axis) { return axis != *contiguous_axis; });
+  }
   return rounded(planner, value, *int8, order);
 }
 

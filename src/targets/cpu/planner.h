@@ -52,7 +52,7 @@ class Planner {
   /// With one stride to each axis.
   Place strided(const Value* value);
   Place suited(const Value* value, const Need& need);
-  void assign(const Value* value, Place place) { places_[value->id()].assign(1, std::move(place)); }
+  void assign(const Value* value, Place place) { places_[value->id()].assign(1, place); }
 
   /// Memory for a value that is about to be written with its axes in about this order: the caller's own output, a part
   /// of the Concat that takes it, or a new buffer. It is held as bytes if `may_quantize` and some reader wants that.

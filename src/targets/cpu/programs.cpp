@@ -100,7 +100,7 @@ Order natural_order(Planner& planner, const Fusion& fusion) {
   Order order = axis_range(0, rank);
   for (const Value* input : fusion.inputs) {
     if (input->shape() != fusion.shape || input->constant() != nullptr || rank == 0) continue;
-    const Order candidate = planner.find(input).layout.order();
+    Order candidate = planner.find(input).layout.order();
     if (candidate.back() != rank - 1) return candidate;
     order = candidate;
   }
