@@ -77,11 +77,14 @@ void BuildLimits::require_room(std::uint64_t weights, const std::vector<TargetCh
   const bool compiles =
       std::ranges::any_of(chains, [](const TargetChain& chain) { return chain.front()->name().starts_with("cuda"); });
   const bool checks = options_.precision != Precision::kFp32;
-  const std::array<std::pair<std::uint64_t, const char*>, 4> shares{{
+  // The check and the compiler take turns, and what rewriting took is free by then.
+  using Share = std::pair<std::uint64_t, const char*>;
+  const Share check{checks ? weights / 2 : 0, "to check against FP32"};
+  const Share compiler{compiles ? kCompilerBytes : 0, "for the kernel compiler"};
+  const std::array<Share, 3> shares{{
       {resident_at_start_, "in use already"},
       {weights + weights / 4, "for the weights and their rewriting"},
-      {checks ? weights : 0, "to check against FP32"},
-      {compiles ? kCompilerBytes : 0, "for the kernel compiler"},
+      check.first > compiler.first ? check : compiler,
   }};
   const auto spell = [](std::uint64_t bytes) { return format_bytes(static_cast<double>(bytes)); };
   std::uint64_t needed = 0;

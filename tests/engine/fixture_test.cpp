@@ -81,7 +81,7 @@ TEST(Fixtures, DISABLED_WriteMissing) {
   const std::string path = fixture_path(kEngineFile.version, "engine");
   if (access(path.c_str(), F_OK) != 0) {
     const Tensor answer = interpret(fixture_graph(), {fixture_input()}).front();
-    BuildOptions options{.target = "cpu,reference", .precision = Precision::kFp16};
+    BuildOptions options{.target = "cuda:sm_86,cpu,reference", .precision = Precision::kFp16};
     options.metadata["answer"].assign(static_cast<const char*>(answer.data()), answer.bytes());
     build_graph(fixture_graph(), options).save(path);
   }
