@@ -9,7 +9,7 @@ namespace ingot::tools {
 
 Lane::Lane(const Engine& engine, const NamedTensors& inputs, bool transfers) : context_(engine), transfers_(transfers) {
   const Memory memory = context_.preferred_memory();
-  if (memory == Memory::kDevice) gpu_.emplace();
+  if (memory == Memory::kDevice) gpu_ = std::make_unique<Gpu>();
   for (const auto& [name, tensor] : inputs) {
     context_.set_input_shape(name, tensor.dims());
     Buffer& buffer = inputs_.emplace_back(make_buffer(name, tensor.dtype(), tensor.dims()));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -61,7 +62,7 @@ class Lane {
 
   Context context_;
   bool transfers_;
-  std::optional<Gpu> gpu_;
+  std::unique_ptr<Gpu> gpu_;  ///< Null on the CPU.
   std::vector<Buffer> inputs_, outputs_;
   double origin_seconds_ = 0;
   std::vector<Query> queries_;
