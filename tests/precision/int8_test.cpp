@@ -4,7 +4,9 @@
 #include <cstdio>
 
 #include "base/file.h"
+#include "builder/pipeline.h"
 #include "graph/loops.h"
+#include "graph/ops/snap_to_grid.h"
 #include "precision/built.h"
 #include "precision/calibration_cache.h"
 #include "precision/histogram.h"
@@ -161,6 +163,24 @@ Value* quantized(Sketch& s, Value* x, double scale, double zero, DType dtype) {
 
 Value* grid_weights(Sketch& s, const Dims& dims) {
   return s.mul(s.cast(s.constant(dims, -100, 100, DType::kInt8), DType::kFloat32), 1.0 / 512);
+}
+
+TEST(QuantizedModel, NeedsNoFallback) {
+  struct WithoutSnapKernel : Target {
+    std::string name() const override { return "reference"; }
+    std::optional<std::string> refusal(const Node& node) const override {
+      return node.as<SnapToGrid>() != nullptr ? std::optional<std::string>("no kernel") : std::nullopt;
+    }
+    CompiledStage compile(Graph graph, const BuildOptions& options) const override {
+      return make_reference_target()->compile(std::move(graph), options);
+    }
+  };
+  Sketch s;
+  s.output(s.matmul(quantized(s, s.input({4, 8}), 0.02, 3, DType::kInt8), grid_weights(s, {8, 8})));
+  const Engine engine = build_engine([&](NamedTensors& /*fixed*/) { return s.graph().clone(); }, "sketch",
+                                     {.precision = Precision::kInt8, .fallback = false},
+                                     {{std::make_shared<WithoutSnapKernel>(), make_reference_target()}});
+  EXPECT_EQ(engine.report().precision.work_share["int8"], 1);
 }
 
 TEST(QuantizedModel, ZeroPointsAndPaddingStayExactInInt8) {
