@@ -12,7 +12,7 @@ namespace {
 
 Extent count_operations(const Node& node) {
   if (node.outputs().empty()) return 0;
-  const Extent results = element_count(node.output()->shape());
+  Extent results = element_count(node.output()->shape());
   if (node.as<MatMul>() != nullptr) return 2 * results * node.input(0)->shape().back();
   if (node.as<Conv>() != nullptr || node.as<ConvTranspose>() != nullptr) {
     const Shape& weights = node.input(1)->shape();
