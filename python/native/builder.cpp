@@ -131,7 +131,9 @@ BuildOptions options_of(const nb::dict& arguments, Callbacks& callbacks) {
   if (std::vector<std::map<std::string, std::tuple<Dims, Dims, Dims>>> profiles; given.read("profiles", profiles)) {
     for (const auto& ranges : profiles) {
       Profile& profile = options.profiles.emplace_back();
-      for (const auto& [name, range] : ranges) profile[name] = std::make_from_tuple<ShapeRange>(range);
+      for (const auto& [name, bounds] : ranges) {
+        profile[name] = {std::get<0>(bounds), std::get<1>(bounds), std::get<2>(bounds)};
+      }
     }
   }
   if (HostArrays arrays; given.read("input_values", arrays)) {
