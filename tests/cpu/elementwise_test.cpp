@@ -122,6 +122,14 @@ TEST_F(CpuElementwise, ReductionsOfNothingAndOfNan) {
   check(outputs, {{{"n", 40}}});
 }
 
+TEST_F(CpuElementwise, ExtremesOfInfinities) {
+  Value* x = input({2, 21});
+  given = {random({2, 21})};
+  std::fill_n(given[0].as<float>().begin(), 21, -kEndless);
+  std::fill_n(given[0].as<float>().begin() + 21, 21, kEndless);
+  check({b.add(Reduce{Reduce::Kind::kMax, {1}}, {x}), b.add(Reduce{Reduce::Kind::kMin, {1}}, {x})});
+}
+
 TEST_F(CpuElementwise, SoftmaxAndNormalisations) {
   Value* x = add(input({2, 21, 7, 1100}), weights({21, 1, 1}, 3));
   Value* scaled = b.apply(Fn::kMul, {b.add(Normalize{{3}, 1e-5F}, {x}), weights({1100})});

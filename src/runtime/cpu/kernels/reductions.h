@@ -14,7 +14,8 @@ HWY_INLINE Floats fold(Floats a, Floats b) {
 template <Fn kFn>
 HWY_INLINE Floats fold_lanes(Floats v) {
   if constexpr (kFn == Fn::kAdd) return hn::SumOfLanes(kFloats, v);
-  if constexpr (kFn == Fn::kMax || kFn == Fn::kMin) {
+  // Highway's plain C++ extremes start from the largest finite number, and so miss a vector of infinities.
+  if constexpr ((kFn == Fn::kMax || kFn == Fn::kMin) && HWY_TARGET != HWY_EMU128) {
     if (hn::AllFalse(kFloats, hn::IsNaN(v))) {
       return kFn == Fn::kMax ? hn::MaxOfLanes(kFloats, v) : hn::MinOfLanes(kFloats, v);
     }
