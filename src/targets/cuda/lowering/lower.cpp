@@ -31,7 +31,6 @@ constexpr int kMostAxes = 30;
 struct AnchorKind {
   std::string_view op;
   Candidates (*list)(const Site& site);
-  std::optional<std::string> (*refusal)(const Node& node) = nullptr;
 };
 
 // A new kernel for an operator needs only its line here. All that have one result fuse their stores.
@@ -171,8 +170,7 @@ std::optional<std::string> kernel_refusal(const Node& node) {
       if (value->rank() > kMostAxes) return formatted("GPU kernels take at most {} axes", kMostAxes);
     }
   }
-  if (const AnchorKind* kind = find_anchor(node)) return kind->refusal != nullptr ? kind->refusal(node) : std::nullopt;
-  if (std::ranges::count(kUnanchored, node.op().name()) > 0) return std::nullopt;
+  if (find_anchor(node) != nullptr || std::ranges::count(kUnanchored, node.op().name()) > 0) return std::nullopt;
   return formatted("there is no GPU kernel for {}", node.op().name());
 }
 
