@@ -93,6 +93,14 @@ def test_the_model_is_never_overwritten(ingot, digits_model):
     assert Path("m.onnx").read_bytes() == digits_model.read_bytes()
 
 
+def test_inputs_and_samples_are_never_overwritten(ingot, digits_model):
+    Path("mine.npz").write_bytes(b"precious")
+    assert "destroy" in ingot.refuses("run", digits_model, "--input", "mine.npz", "--output", "mine.npz")
+    assert "destroy" in ingot.refuses("bench", digits_model, "--input", "image=mine.npz", "--json", "mine.npz")
+    assert "destroy" in ingot.refuses("build", digits_model, "--data", "mine.npz", "-o", "mine.npz")
+    assert Path("mine.npz").read_bytes() == b"precious"
+
+
 def test_an_unwritable_output_is_found_before_the_build(ingot):
     Path("unread.onnx").touch()
     assert "'nowhere/e'" in ingot.refuses("build", "unread.onnx", "-o", "nowhere/e")

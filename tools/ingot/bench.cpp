@@ -89,8 +89,7 @@ void print_measurement(const Measurement& result) {
 }  // namespace
 
 int bench_command(const Arguments& arguments) {
-  require_writable(arguments.json, arguments.source);
-  require_writable(arguments.output, arguments.source);
+  require_writable_outputs(arguments);
   Session session = open_session(arguments, /*make_up_inputs=*/true);
   const Measurement result = measure(session, arguments);
   if (arguments.json != "-") print_measurement(result);

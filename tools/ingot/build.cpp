@@ -11,7 +11,7 @@ int build_command(const Arguments& arguments) {
     throw bad_argument("'{}' is an engine, not an ONNX model", arguments.source)
         .hint("build from the model that it came from");
   }
-  require_writable(arguments.output, arguments.source);
+  require_writable_outputs(arguments);
   const double started = seconds_now();
   const Engine engine = build_engine(arguments, arguments.build);
   engine.save(arguments.output);

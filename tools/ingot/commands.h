@@ -31,6 +31,9 @@ struct Arguments {
   std::string lock;
 };
 
+/// Throws now what writing either output would throw later, and refuses to write over any file that is read.
+void require_writable_outputs(const Arguments& arguments);
+
 // Each returns the exit status.
 int build_command(const Arguments& arguments);
 int run_command(const Arguments& arguments);

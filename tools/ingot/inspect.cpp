@@ -85,7 +85,7 @@ void print_model(const ModelReport& report) {
 }  // namespace
 
 int inspect_command(const Arguments& arguments) {
-  require_writable(arguments.json, arguments.source);
+  require_writable_outputs(arguments);
   if (Engine::is_engine_file(arguments.source)) {
     const Engine engine = Engine::load(arguments.source);
     if (arguments.json != "-") print_engine(engine);

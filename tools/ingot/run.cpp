@@ -55,7 +55,7 @@ void print_top(const std::string& name, const Tensor& scores, int top, const std
 }  // namespace
 
 int run_command(const Arguments& arguments) {
-  require_writable(arguments.output, arguments.source);
+  require_writable_outputs(arguments);
   std::vector<std::string> labels;
   if (!arguments.labels.empty()) {
     labels = read_lines(arguments.labels);
