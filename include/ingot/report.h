@@ -80,6 +80,13 @@ struct PrecisionReport {
     std::string action;  ///< "kept in float32".
     std::string reason;
   };
+  struct Range {
+    std::string name;  ///< The model's tensor.
+    double peak = 0;   ///< The largest magnitude on the samples, in FP32.
+    /// Where the tensor reaches memory, it is held in this type, divided by the scale.
+    DType dtype = DType::kFloat32;
+    double scale = 1;
+  };
 
   Precision requested = Precision::kFp32;
   double tolerance = 0;
@@ -93,6 +100,8 @@ struct PrecisionReport {
   std::vector<Repair> repairs;
   /// All of it in a few lines, for people.
   std::vector<std::string> summary;
+  /// Of the tensors that might have been narrowed, in the order in which they are made.
+  std::vector<Range> ranges;
 };
 
 /// Everything that an engine knows about itself.

@@ -27,12 +27,18 @@ inline constexpr auto kFieldsOf<PrecisionReport::Repair> =
                Field{"reason", &PrecisionReport::Repair::reason}};
 
 template <>
+inline constexpr auto kFieldsOf<PrecisionReport::Range> =
+    std::tuple{Field{"name", &PrecisionReport::Range::name}, Field{"peak", &PrecisionReport::Range::peak},
+               Field{"dtype", &PrecisionReport::Range::dtype}, Field{"scale", &PrecisionReport::Range::scale}};
+
+template <>
 inline constexpr auto kFieldsOf<PrecisionReport> =
     std::tuple{Field{"requested", &PrecisionReport::requested},   Field{"tolerance", &PrecisionReport::tolerance},
                Field{"samples", &PrecisionReport::samples},       Field{"synthetic", &PrecisionReport::synthetic},
                Field{"simulated", &PrecisionReport::simulated},   Field{"uncalibrated", &PrecisionReport::uncalibrated},
                Field{"work_share", &PrecisionReport::work_share}, Field{"errors", &PrecisionReport::errors},
-               Field{"repairs", &PrecisionReport::repairs},       Field{"summary", &PrecisionReport::summary}};
+               Field{"repairs", &PrecisionReport::repairs},       Field{"summary", &PrecisionReport::summary},
+               Field{"ranges", &PrecisionReport::ranges}};
 
 template <>
 inline constexpr auto kFieldsOf<TargetPlan> =
@@ -94,6 +100,7 @@ void check_contents(const EngineContents& contents) {
       }
     }
   }
+  for (const PrecisionReport::Range& range : contents.precision.ranges) require_known(range.dtype);
   for (const TargetPlan& plan : contents.plans) check_plan(plan, *contents.graph);
 }
 

@@ -92,6 +92,20 @@ void describe_ranges(const Roles& roles, const Choices& choices, PrecisionReport
   }
 }
 
+std::vector<PrecisionReport::Range> list_ranges(const Graph& graph, const Roles& roles, const Choices& choices) {
+  std::vector<PrecisionReport::Range> ranges;
+  const auto add = [&](const Value* value) {
+    const int group = roles.group_of(*value);
+    if (group < 0 || choices.ranges[group].peak == 0) return;
+    ranges.push_back({value->name, choices.ranges[group].peak, value->storage().dtype, value->storage().scale});
+  };
+  std::ranges::for_each(graph.inputs(), add);
+  for (const Node& node : graph.nodes()) {
+    if (!is_plain_view(node)) std::ranges::for_each(node.outputs(), add);
+  }
+  return ranges;
+}
+
 void describe_widening(const Repairs& widened, std::vector<std::string>& lines) {
   constexpr std::size_t kMostNamed = 4;
   std::map<std::string, Repairs> by_action;
@@ -117,6 +131,7 @@ void summarize(const Graph& graph, const Roles& roles, const Choices& choices, c
   if (report.work_share.contains("int8")) report.summary.push_back(formatted("INT8 scales: {}", scales));
   if (report.samples == 0) return;
   report.summary.push_back(describe_check(report));
+  report.ranges = list_ranges(graph, roles, choices);
   describe_ranges(roles, choices, report);
   describe_widening(widened, report.summary);
 }

@@ -51,6 +51,10 @@ static void to_json(Json& json, const PrecisionReport::Repair& repair) {
   json = {{"name", repair.name}, {"action", repair.action}, {"reason", repair.reason}};
 }
 
+static void to_json(Json& json, const PrecisionReport::Range& range) {
+  json = {{"name", range.name}, {"peak", range.peak}, {"dtype", to_string(range.dtype)}, {"scale", range.scale}};
+}
+
 static void to_json(Json& json, const PrecisionReport& report) {
   json = {{"requested", tools::precision_text(report.requested)},
           {"tolerance", report.tolerance},
@@ -61,7 +65,8 @@ static void to_json(Json& json, const PrecisionReport& report) {
           {"work_share", report.work_share},
           {"errors", report.errors},
           {"repairs", report.repairs},
-          {"summary", report.summary}};
+          {"summary", report.summary},
+          {"ranges", report.ranges}};
 }
 
 static void to_json(Json& json, const Comparison::Output& output) {
