@@ -20,6 +20,9 @@ struct ContextOptions {
   std::uint64_t device_memory_bytes = 0;
   /// Overlap each GPU kernel's start with its predecessor's end, where the GPU can. Results do not depend on it.
   bool dependent_launch = true;
+  /// Marks each inference and each layer with an NVTX range, for Nsight. GPU layers are then launched one by one,
+  /// which is slower.
+  bool nvtx_ranges = false;
 };
 
 struct LayerTime {

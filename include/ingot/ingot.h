@@ -12,6 +12,7 @@
 #include "ingot/build.h"
 #include "ingot/compare.h"
 #include "ingot/context.h"
+#include "ingot/dataflow.h"
 #include "ingot/device.h"
 #include "ingot/engine.h"
 #include "ingot/error.h"

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/nvtx.h"
 #include "runtime/context_state.h"
 #include "runtime/engine_state.h"
 #include "runtime/input_shapes.h"
@@ -13,7 +14,13 @@ PlanRunner make_runner(const Engine& engine, const ContextOptions& options) {
   const Engine::State& state = engine.state();
   const std::uint64_t budget =
       options.device_memory_bytes != 0 ? options.device_memory_bytes : state.contents->options.device_memory_bytes;
-  return {state.contents, state.preparation->plan, {options.threads, budget, options.dependent_launch}};
+  if (options.nvtx_ranges && !has_nvtx()) {
+    throw Error(ErrorCode::kUnsupported, "this Ingot was compiled without NVTX, so it cannot mark ranges")
+        .hint("compile it where the CUDA toolkit is, or set NVTX_INCLUDE_DIR in CMake");
+  }
+  return {state.contents,
+          state.preparation->plan,
+          {options.threads, budget, options.dependent_launch, options.nvtx_ranges}};
 }
 
 bool is_open(const Dims& dims) { return std::find(dims.begin(), dims.end(), -1) != dims.end(); }

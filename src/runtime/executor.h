@@ -41,6 +41,9 @@ struct ExecutorOptions {
   std::uint64_t device_memory_bytes = 0;
   /// Overlap each GPU kernel's start with its predecessor's end, where the GPU can. Results do not depend on it.
   bool dependent_launch = true;
+  /// If set, each layer runs inside an NVTX range of its name.
+  bool nvtx_ranges = false;
+  std::vector<std::string> layer_names;  ///< The runner fills them in for each stage.
 };
 
 /// A stage made ready on this machine: kernels loaded and weights packed. Contexts share it.

@@ -5,11 +5,22 @@
 #include <utility>
 
 #include "base/host_memory.h"
+#include "base/nvtx.h"
 #include "engine/symbols.h"
 #include "graph/interpreter.h"
 #include "runtime/input_shapes.h"
+#include "runtime/reports.h"
 
 namespace ingot {
+namespace {
+
+ExecutorOptions options_for_stage(ExecutorOptions options, const CompiledStage& stage) {
+  if (!options.nvtx_ranges) return options;
+  for (const LayerReport& layer : describe_stage(stage).layers) options.layer_names.push_back(layer.name);
+  return options;
+}
+
+}  // namespace
 
 PlanRunner::PlanRunner(std::shared_ptr<const EngineContents> contents, std::shared_ptr<const LoadedPlan> plan,
                        const ExecutorOptions& options)
@@ -17,6 +28,7 @@ PlanRunner::PlanRunner(std::shared_ptr<const EngineContents> contents, std::shar
       plan_(std::move(plan)),
       input_count_(graph().inputs().size()),
       border_count_(input_count_ + graph().outputs().size()) {
+  if (options.nvtx_ranges) range_name_ = contents_->model.empty() ? "inference" : contents_->model;
   const SymbolNames given = input_symbols(graph());
   for (const Slot& slot : plan_->plan->slots) {
     const char* role = slots_.size() < input_count_ ? "input" : slots_.size() < border_count_ ? "output" : "tensor";
@@ -24,7 +36,7 @@ PlanRunner::PlanRunner(std::shared_ptr<const EngineContents> contents, std::shar
   }
   for (const PlacedStage& stage : plan_->plan->stages) {
     stages_.push_back({&stage, runs_on_gpu(stage.compiled) ? Memory::kDevice : Memory::kHost,
-                       plan_->stages[stages_.size()]->make_executor(options),
+                       plan_->stages[stages_.size()]->make_executor(options_for_stage(options, stage.compiled)),
                        std::vector<const void*>(stage.inputs.size()), std::vector<void*>(stage.outputs.size()),
                        std::vector<Tensor>(stage.outputs.size())});
   }
@@ -104,6 +116,7 @@ void PlanRunner::wait_for_gpu() {
 
 void PlanRunner::enqueue(void* stream, StageTimes* times) {
   ensure(shapes_.has_value(), "shapes are set before a run");
+  const NvtxRange range(range_name_.empty() ? nullptr : range_name_.c_str());
   if (buffers_changed_) check_buffers();
   if (bindings_.size() != input_bindings_.size()) {
     bindings_ = input_bindings_;  // Forgets what the data of the last run decided.

@@ -75,6 +75,7 @@ class PlanRunner {
   std::vector<SlotState> slots_;
   std::vector<StageState> stages_;
   std::vector<std::size_t> by_address_;
+  std::string range_name_;  // For NVTX, or empty.
 
   std::optional<std::vector<Dims>> shapes_;
   Bindings input_bindings_;

@@ -6,6 +6,7 @@
 
 #include "base/build_control.h"
 #include "base/host_memory.h"
+#include "base/nvtx.h"
 #include "engine/symbols.h"
 #include "graph/interpreter.h"
 
@@ -53,7 +54,8 @@ class LiveTensors {
 
 class ReferenceExecutor : public Executor {
  public:
-  explicit ReferenceExecutor(const Plan& plan) : plan_(plan) {}
+  ReferenceExecutor(const Plan& plan, const ExecutorOptions& options)
+      : plan_(plan), layer_names_(options.layer_names) {}
 
   void run(const Invocation& invocation) override { profile(invocation); }
   std::uint64_t arena_bytes() const override { return peak_bytes_; }
@@ -71,6 +73,7 @@ class ReferenceExecutor : public Executor {
     auto layer = plan_.layer_of_node.begin();
     for (const Node& node : graph.nodes()) {
       if (current_poll != nullptr) (*current_poll)(layer - plan_.layer_of_node.begin(), plan_.layer_of_node.size());
+      const NvtxRange range(layer_names_, *layer);
       const double start = now_seconds();
       run_node(node, live, bindings);
       microseconds.resize(std::max<std::size_t>(microseconds.size(), *layer + 1));
@@ -106,14 +109,15 @@ class ReferenceExecutor : public Executor {
   }
 
   const Plan& plan_;
+  std::vector<std::string> layer_names_;
   std::uint64_t peak_bytes_ = 0;
 };
 
 class ReferenceStage : public LoadedStage {
  public:
   explicit ReferenceStage(Plan plan) : plan_(std::move(plan)) {}
-  std::unique_ptr<Executor> make_executor(const ExecutorOptions&) const override {
-    return std::make_unique<ReferenceExecutor>(plan_);
+  std::unique_ptr<Executor> make_executor(const ExecutorOptions& options) const override {
+    return std::make_unique<ReferenceExecutor>(plan_, options);
   }
 
  private:

@@ -68,19 +68,21 @@ std::vector<TensorInfo> describe_outputs(const Graph& graph) {
   return infos;
 }
 
+StageReport describe_stage(const CompiledStage& compiled) {
+  StageReport stage{compiled.device, compiled.architecture, {}};
+  for (const LayerRecord& layer : compiled.layers) stage.layers.push_back(describe_layer(layer));
+  if (compiled.simulated) {
+    stage.simulates = compiled.simulated->device;
+    stage.simulated_nodes = compiled.simulated->nodes;
+    // Profiles show these names beside times, which nobody must take for the DLA's.
+    for (LayerReport& layer : stage.layers) layer.name = "(simulated DLA) " + layer.name;
+  }
+  return stage;
+}
+
 PlanReport describe_plan(const TargetPlan& plan) {
   PlanReport report{plan.target, {}, plan.moved};
-  for (const PlacedStage& placed : plan.stages) {
-    StageReport stage{placed.compiled.device, placed.compiled.architecture, {}};
-    for (const LayerRecord& layer : placed.compiled.layers) stage.layers.push_back(describe_layer(layer));
-    if (const std::optional<SimulatedPiece>& piece = placed.compiled.simulated) {
-      stage.simulates = piece->device;
-      stage.simulated_nodes = piece->nodes;
-      // Profiles show these names beside times, which nobody must take for the DLA's.
-      for (LayerReport& layer : stage.layers) layer.name = "(simulated DLA) " + layer.name;
-    }
-    report.stages.push_back(std::move(stage));
-  }
+  for (const PlacedStage& placed : plan.stages) report.stages.push_back(describe_stage(placed.compiled));
   if (plan.target.starts_with("dla:")) report.summary = summarize_dla_pieces(plan);
   return report;
 }

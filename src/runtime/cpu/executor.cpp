@@ -17,7 +17,11 @@ constexpr std::uint64_t kLargeArenaBytes = 64 << 20;
 class PlanExecutor final : public Executor {
  public:
   PlanExecutor(const PackedPlan& packed, const ExecutorOptions& options)
-      : packed_(packed), plan_(packed.plan), threads_(options.threads), budget_(options.device_memory_bytes) {}
+      : packed_(packed),
+        plan_(packed.plan),
+        threads_(options.threads),
+        budget_(options.device_memory_bytes),
+        layer_names_(options.layer_names) {}
 
   void run(const Invocation& invocation) override { execute(invocation, nullptr); }
 
@@ -107,7 +111,7 @@ class PlanExecutor final : public Executor {
         alone_->place(memory, frames_[thread]);
         point_at_item(invocation, item, frames_[thread]);
         alone_->run(frames_[thread], Team{nullptr, memory + alone_->arena_bytes()},
-                    times != nullptr ? times + thread * plan_.layer_count : nullptr);
+                    times != nullptr ? times + thread * plan_.layer_count : nullptr, layer_names_);
       } catch (...) {
         failures[thread] = std::current_exception();
       }
@@ -126,7 +130,8 @@ class PlanExecutor final : public Executor {
     const Team team{pool.get(), memory_.data() + together_->arena_bytes(), together_->scratch_bytes()};
     for (Index item = items_alone_; item < items_; ++item) {
       point_at_item(invocation, item, frames_[0]);
-      together_->run(frames_[0], team, times != nullptr ? times + Index{threads_} * plan_.layer_count : nullptr);
+      together_->run(frames_[0], team, times != nullptr ? times + Index{threads_} * plan_.layer_count : nullptr,
+                     layer_names_);
     }
   }
 
@@ -134,6 +139,7 @@ class PlanExecutor final : public Executor {
   const Plan& plan_;
   int threads_;
   std::uint64_t budget_;
+  std::vector<std::string> layer_names_;
 
   std::optional<Bindings> bindings_;  // Those that everything below was made for.
   Index items_ = 0;

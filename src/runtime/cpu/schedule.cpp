@@ -1,6 +1,7 @@
 #include "runtime/cpu/schedule.h"
 
 #include "base/build_control.h"
+#include "base/nvtx.h"
 
 namespace ingot::cpu {
 namespace {
@@ -44,24 +45,34 @@ std::span<const Step> steps_together(const Plan& plan, std::size_t first, const 
 
 }  // namespace
 
-Schedule::Schedule(const PackedPlan& packed, const Bindings& bindings, int threads) : plan_(packed.plan) {
-  const auto setting_of = [&](std::size_t step) {
-    return Setting{plan_, *packed.kernels, bindings, threads, packed.weights[step]};
-  };
-  std::vector<ArenaRequest> requests(plan_.buffers.size());
-  for (std::size_t first = 0; first < plan_.steps.size();) {
-    const std::span<const Step> steps = steps_together(plan_, first, bindings, threads);
-    const int time = static_cast<int>(entries_.size());
+ArenaLayout lay_out_buffers(const Plan& plan, const Bindings& bindings, int threads) {
+  std::vector<ArenaRequest> requests(plan.buffers.size());
+  int time = 0;
+  for (std::size_t first = 0; first < plan.steps.size(); ++time) {
+    const std::span<const Step> steps = steps_together(plan, first, bindings, threads);
     for (const Step& step : steps) {
       for_views(step, [&](const View& view) {
-        const Buffer& buffer = plan_.buffers[view.buffer];
+        const Buffer& buffer = plan.buffers[view.buffer];
         ArenaRequest& request = requests[view.buffer];
         if (buffer.kind != Buffer::Kind::kArena) return;
         if (request.last_step < 0) request = {static_cast<std::uint64_t>(buffer.bytes.evaluate(bindings)), time};
         request.last_step = time;
       });
     }
+    // What passes along a chain stays in each thread's scratch memory.
+    for (const Step& link : steps.subspan(1)) requests[link.inputs[0].buffer].bytes = 0;
+    first += steps.size();
+  }
+  return lay_out_arena(requests, {.alignment = 64});
+}
 
+Schedule::Schedule(const PackedPlan& packed, const Bindings& bindings, int threads)
+    : plan_(packed.plan), arena_(lay_out_buffers(plan_, bindings, threads)) {
+  const auto setting_of = [&](std::size_t step) {
+    return Setting{plan_, *packed.kernels, bindings, threads, packed.weights[step]};
+  };
+  for (std::size_t first = 0; first < plan_.steps.size();) {
+    const std::span<const Step> steps = steps_together(plan_, first, bindings, threads);
     Entry& entry = entries_.emplace_back(Entry{nullptr, steps.front().layer});
     if (steps.size() == 1) {
       entry.operation = make_operation(steps.front(), setting_of(first));
@@ -69,14 +80,12 @@ Schedule::Schedule(const PackedPlan& packed, const Bindings& bindings, int threa
       std::vector<std::unique_ptr<ImageOperation>> links;
       for (std::size_t i = 0; i < steps.size(); ++i) {
         links.push_back(make_image_operation(steps[i], setting_of(first + i)));
-        if (i > 0) requests[steps[i].inputs[0].buffer].bytes = 0;
       }
       entry.operation = make_chain(steps, std::move(links), setting_of(first));
     }
     scratch_bytes_ = std::max(scratch_bytes_, entry.operation->scratch_bytes());
     first += steps.size();
   }
-  arena_ = lay_out_arena(requests, {.alignment = 64});
   // The quantised kernel reads whole words, which may reach a little past the last row.
   arena_bytes_ = pad_to(static_cast<Index>(arena_.bytes) + kFloatBytes, 64);
 }
@@ -87,8 +96,10 @@ void Schedule::place(std::byte* arena, std::span<std::byte*> frame) const {
   }
 }
 
-void Schedule::run(Frame frame, const Team& team, double* microseconds) const {
+void Schedule::run(Frame frame, const Team& team, double* microseconds,
+                   std::span<const std::string> layer_names) const {
   for (const Entry& entry : entries_) {
+    const NvtxRange range(layer_names, entry.layer);
     const double start = microseconds != nullptr ? now_seconds() : 0;
     entry.operation->run(frame, team);
     if (microseconds != nullptr) microseconds[entry.layer] += (now_seconds() - start) * 1e6;

@@ -15,6 +15,8 @@ struct PackedPlan {
   std::vector<const std::byte*> weights;  ///< For each step, or null.
 };
 
+ArenaLayout lay_out_buffers(const Plan& plan, const Bindings& bindings, int threads);
+
 /// A plan's operations and memory, for known extents and a known number of threads.
 class Schedule {
  public:
@@ -28,8 +30,8 @@ class Schedule {
 
   /// Points the frame's arena buffers into this memory.
   void place(std::byte* arena, std::span<std::byte*> frame) const;
-  /// Adds each layer's time to `microseconds`, if that is not null.
-  void run(Frame frame, const Team& team, double* microseconds) const;
+  /// Adds each layer's time to `microseconds`, if that is not null, and marks it if there are `layer_names`.
+  void run(Frame frame, const Team& team, double* microseconds, std::span<const std::string> layer_names) const;
 
  private:
   struct Entry {

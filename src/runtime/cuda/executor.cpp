@@ -3,6 +3,7 @@
 #include <list>
 
 #include "base/error.h"
+#include "base/nvtx.h"
 #include "runtime/arena.h"
 #include "runtime/cuda/launch_graph.h"
 #include "runtime/cuda/profiler.h"
@@ -21,6 +22,7 @@ struct ShapeEntry {
   std::vector<std::int64_t> symbol_values;
   Schedule schedule;
   std::list<LaunchGraph> graphs;  ///< The most recently used first.
+  std::vector<LaunchGraph> layer_graphs;
 };
 
 class GraphExecutor final : public Executor {
@@ -44,6 +46,8 @@ class GraphExecutor final : public Executor {
     if (is_capturing(invocation.stream)) {
       captured_ = true;
       add_to_capture(bound, invocation.stream);
+    } else if (options_.nvtx_ranges) {
+      launch_marked(bound, invocation.stream);
     } else {
       graph_for(bound).launch(invocation.stream);
     }
@@ -136,6 +140,7 @@ class GraphExecutor final : public Executor {
       if (held > 0 && held < needed && needed < kMostIdleBytes && try_to_allocate(needed + needed / 2)) return;
       if (try_to_allocate(needed)) return;
       entry.graphs.clear();
+      entry.layer_graphs.clear();
       entry.schedule = make_schedule(loaded_.plan, entry.schedule.bindings, 0);
       if (try_to_allocate(entry.schedule.arena_bytes)) return;
     }
@@ -181,6 +186,20 @@ class GraphExecutor final : public Executor {
     }
     graphs.splice(graphs.begin(), graphs, graph);
     return *graph;
+  }
+
+  /// A profiler gives a range the kernels that were launched within it, so each layer needs a graph of its own.
+  void launch_marked(const BoundSchedule& bound, void* stream) {
+    const std::vector<int> ends = layer_ends(bound.schedule);
+    std::vector<LaunchGraph>& graphs = shapes_.front().layer_graphs;
+    if (graphs.size() != ends.size() || !std::ranges::equal(graphs.front().bases(), bases_)) {
+      graphs.clear();
+      for (std::size_t i = 0; i < ends.size(); ++i) graphs.emplace_back(bound, i == 0 ? 0 : ends[i - 1], ends[i]);
+    }
+    for (std::size_t i = 0; i < ends.size(); ++i) {
+      const NvtxRange range(options_.layer_names, bound.schedule.steps[ends[i] - 1].launch->layer);
+      graphs[i].launch(stream);
+    }
   }
 
   const LoadedPlan& loaded_;

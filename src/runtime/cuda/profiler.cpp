@@ -90,10 +90,7 @@ std::vector<double> profile_layers(const BoundSchedule& bound, void* stream) {
   const int count = static_cast<int>(steps.size());
   std::vector<double> shares(bound.loaded.plan.layer_count);
   if (count == 0) return shares;
-  std::vector<int> ends;  // Of each run of steps from one layer.
-  for (int end = 1; end <= count; ++end) {
-    if (end == count || steps[end].launch->layer != steps[end - 1].launch->layer) ends.push_back(end);
-  }
+  const std::vector<int> ends = layer_ends(bound.schedule);
 
   const LaunchGraph whole(bound, 0, count);
   const double whole_time = time_back_to_back(whole, stream);

@@ -165,4 +165,13 @@ Schedule make_schedule(const Plan& plan, const Bindings& bindings, std::uint64_t
   return schedule;
 }
 
+std::vector<int> layer_ends(const Schedule& schedule) {
+  const std::vector<Step>& steps = schedule.steps;
+  std::vector<int> ends;
+  for (int end = 1; end <= std::ssize(steps); ++end) {
+    if (end == std::ssize(steps) || steps[end].launch->layer != steps[end - 1].launch->layer) ends.push_back(end);
+  }
+  return ends;
+}
+
 }  // namespace ingot::cuda

@@ -31,4 +31,7 @@ struct Schedule {
 /// large or exceed `roomy_bytes`. The schedule points into `plan`.
 Schedule make_schedule(const Plan& plan, const Bindings& bindings, std::uint64_t roomy_bytes);
 
+/// Where each run of steps from one layer ends.
+std::vector<int> layer_ends(const Schedule& schedule);
+
 }  // namespace ingot::cuda
