@@ -23,7 +23,7 @@ PYTHON := $(VENV)/bin/python
 PROGRAMS := ingot ingotexec
 GPU_TESTS := test_cpu $(patsubst tests/%/CMakeLists.txt,test_%,$(wildcard tests/cuda*/CMakeLists.txt tests/operators/CMakeLists.txt))
 SOURCES = git ls-files --cached --others --exclude-standard
-CPP_SOURCES = $(shell $(SOURCES) '*.c' '*.cpp' '*.h' '*.cuh')
+CLANG_FORMATTED = $(shell $(SOURCES) '*.c' '*.cpp' '*.h' '*.cuh' '*.js')
 TYPED_PYTHON = $(shell $(SOURCES) '*.py' '*.pyi' ':!tests')
 
 .PHONY: all demo test test-models test-aarch64 operators lint format dist deb wheel clean configure configure-python
@@ -37,6 +37,7 @@ demo: all $(VENV)/installed
 
 test: configure-python
 	@scripts/install-packages deb
+	-@scripts/install-packages browser
 	cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	INGOT=$(abspath $(BUILD))/bin/ingot $(PYTHON) -m pytest -q
@@ -60,7 +61,7 @@ operators: all $(VENV)/installed
 
 lint: configure-python
 	@scripts/install-packages lint
-	@echo clang-format && clang-format-14 --dry-run --Werror $(CPP_SOURCES)
+	@echo clang-format && clang-format-14 --dry-run --Werror $(CLANG_FORMATTED)
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	@echo mypy && $(VENV)/bin/mypy $(TYPED_PYTHON)
@@ -68,7 +69,7 @@ lint: configure-python
 
 format: $(VENV)/installed
 	@scripts/install-packages lint
-	@clang-format-14 -i $(CPP_SOURCES)
+	@clang-format-14 -i $(CLANG_FORMATTED)
 	$(VENV)/bin/ruff format
 
 dist: configure

@@ -1,6 +1,7 @@
 """Fixtures for the tests that use Ingot as its users do. $INGOT names the program; its build folder has the rest."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -38,6 +39,10 @@ class Program:
         result = self.attempt(*arguments)
         assert result.returncode in (1, 2), result.stdout + result.stderr
         return result.stderr
+
+    def require_nvrtc(self):
+        if re.search(r"NVRTC +none", self.attempt("doctor").stdout):
+            pytest.skip("there is no NVRTC")
 
 
 @pytest.fixture(scope="session")

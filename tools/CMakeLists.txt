@@ -1,3 +1,4 @@
 add_subdirectory(common)
+add_subdirectory(report)
 add_subdirectory(ingot)
 add_subdirectory(ingotexec)

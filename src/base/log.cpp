@@ -20,6 +20,11 @@ LogState& log_state() {
   return *state;
 }
 
+bool is_repeated(const std::string& line) {
+  const std::lock_guard lock(log_state().mutex);
+  return log_state().warning_scopes > 0 && !log_state().warnings_said.insert(line).second;
+}
+
 }  // namespace
 
 void set_log_sink(LogSink sink) {
@@ -39,13 +44,16 @@ WarningScope::~WarningScope() {
 
 void log_line(Severity severity, const std::string& line) {
   const std::lock_guard lock(log_state().mutex);
-  const bool said_once = severity == Severity::kWarning && log_state().warning_scopes > 0;
-  if (said_once && !log_state().warnings_said.insert(line).second) return;
+  if (severity == Severity::kWarning && is_repeated(line)) return;
   if (log_state().sink) {
     log_state().sink(severity, line);
   } else if (severity <= Severity::kWarning) {
     std::fprintf(stderr, "%s: %s\n", severity == Severity::kError ? "error" : "warning", line.c_str());
   }
+}
+
+void log_info_once(const std::string& line) {
+  if (!is_repeated(line)) log_line(Severity::kInfo, line);
 }
 
 }  // namespace ingot

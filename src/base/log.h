@@ -6,6 +6,8 @@
 namespace ingot {
 
 void log_line(Severity severity, const std::string& line);
+/// For a line that is no warning, but like one is worth saying once within a `WarningScope`.
+void log_info_once(const std::string& line);
 
 /// While any of these lives, a warning that has been said is not said again.
 class WarningScope {

@@ -101,6 +101,12 @@ def test_inputs_and_samples_are_never_overwritten(ingot, digits_model):
     assert Path("mine.npz").read_bytes() == b"precious"
 
 
+def test_a_page_overwrites_neither_the_engine_nor_another_output(ingot, digits_model, digits_engine):
+    assert "destroy" in ingot.refuses("compare", digits_model, digits_engine, "--html", digits_engine)
+    assert "two outputs" in ingot.refuses("build", digits_model, "-o", "e", "--html", "./e")
+    assert os.listdir() == []
+
+
 def test_an_unwritable_output_is_found_before_the_build(ingot):
     Path("unread.onnx").touch()
     assert "'nowhere/e'" in ingot.refuses("build", "unread.onnx", "-o", "nowhere/e")

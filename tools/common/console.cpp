@@ -19,6 +19,7 @@ struct Console {
   LogSink writer;
   std::atomic<int> muted = 0;
   bool progress_on_screen = false;
+  std::vector<std::string> warnings;
 
   void erase_progress() {
     if (progress_on_screen) std::fputs("\r\033[K", stderr);
@@ -58,6 +59,12 @@ void say(Severity severity, const std::string& line) {
   const std::lock_guard lock(out.mutex);
   out.erase_progress();
   out.writer(severity, printable(line, /*keep_line_breaks=*/true));
+  if (severity == Severity::kWarning) out.warnings.push_back(line);
+}
+
+std::vector<std::string> warnings_said() {
+  const std::lock_guard lock(console().mutex);
+  return console().warnings;
 }
 
 MutedLog::MutedLog() { ++console().muted; }

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <string>
+#include <vector>
 
 #include "ingot/log.h"
 #include "ingot/options.h"
@@ -14,6 +15,8 @@ double seconds_now();
 /// Hands the library's lines, and those of `say`, to `writer`, up to the severity `most`.
 void start_log(Severity most, LogSink writer);
 void say(Severity severity, const std::string& line);
+/// All so far, in order.
+std::vector<std::string> warnings_said();
 
 /// Drops all lines while it lives.
 class MutedLog {

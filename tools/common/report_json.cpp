@@ -77,9 +77,33 @@ static void to_json(Json& json, const Comparison::Layer& layer) {
   json = {{"name", layer.name}, {"tensor", layer.tensor}, {"storage", layer.storage}, {"error", layer.error}};
 }
 
+static void to_json(Json& json, const Dataflow::Buffer& buffer) {
+  json = {{"name", buffer.name},   {"dtype", to_string(buffer.dtype)},
+          {"dims", buffer.dims},   {"bytes", buffer.bytes},
+          {"stage", buffer.stage}, {"arena_offset", buffer.arena_offset ? Json(*buffer.arena_offset) : Json()}};
+}
+
+static void to_json(Json& json, const Dataflow::Layer& layer) {
+  json = {{"reads", layer.reads},
+          {"writes", layer.writes},
+          {"sources", layer.sources},
+          {"inputs", layer.inputs},
+          {"outputs", layer.outputs}};
+}
+
+static void to_json(Json& json, const Dataflow::Stage& stage) {
+  json = {{"arena_bytes", stage.arena_bytes}, {"items", stage.items}};
+}
+
+static void to_json(Json& json, const Dataflow::Transfer& transfer) {
+  json = {{"name", transfer.name}, {"bytes", transfer.bytes}, {"from", transfer.from}, {"to", transfer.to}};
+}
+
 namespace tools {
 
-std::string json_text(const Engine& engine) {
+std::string json_text(const Engine& engine) { return json_text(engine, engine.report().plans); }
+
+std::string json_text(const Engine& engine, const std::vector<PlanReport>& plans) {
   const EngineReport report = engine.report();
   return dumped({{"kind", "engine"},
                  {"format_version", report.format_version},
@@ -91,7 +115,7 @@ std::string json_text(const Engine& engine) {
                  {"outputs", engine.outputs()},
                  {"metadata", engine.metadata()},
                  {"precision", report.precision},
-                 {"plans", report.plans}});
+                 {"plans", plans}});
 }
 
 std::string json_text(const ModelReport& report) {
@@ -119,6 +143,13 @@ std::string json_text(const Comparison& comparison) {
                  {"layers", comparison.layers},
                  {"first_wrong_layer", first_wrong ? Json(*first_wrong) : Json()}});
 }
+
+std::string json_text(const Dataflow& flow) {
+  return dumped(
+      {{"buffers", flow.buffers}, {"layers", flow.layers}, {"stages", flow.stages}, {"transfers", flow.transfers}});
+}
+
+std::string json_string(const std::string& text) { return dumped(text); }
 
 }  // namespace tools
 }  // namespace ingot

@@ -8,6 +8,7 @@
 #include "engines.h"
 #include "json.h"
 #include "measurement.h"
+#include "pages.h"
 
 namespace ingot::tools {
 namespace {
@@ -49,7 +50,9 @@ Measurement measure(Session& session, const Arguments& arguments) {
   if (!arguments.lock.empty()) lock.emplace(arguments.lock);
   result.times = session.context.benchmark(session.inputs, {.seconds = arguments.seconds});
   result.working_bytes = session.context.working_bytes();
-  if (arguments.profile) result.layers = measure_layers(session);
+  if (arguments.profile || !arguments.html.empty() || !arguments.trace.empty()) {
+    result.layers = measure_layers(session);
+  }
   if (!arguments.output.empty()) save_outputs(arguments.output, session.context.run(session.inputs));
   return result;
 }
@@ -72,7 +75,6 @@ void print_profile(const std::vector<LayerMeasurement>& layers) {
 }
 
 void print_measurement(const Measurement& result) {
-  if (!result.layers.empty()) print_profile(result.layers);
   const BenchmarkResult& times = result.times;
   Table table("<<");
   table.add({"target", fmt::format("{}, {} layers", result.target, result.layer_count)});
@@ -86,14 +88,29 @@ void print_measurement(const Measurement& result) {
   table.print();
 }
 
+void write_bench_page(const Arguments& arguments, const Session& session, const Measurement& result) {
+  const Engine& engine = session.context.engine();
+  PageContents contents{.measurement_json = json_text(result)};
+  if (!Engine::is_engine_file(arguments.source)) {
+    contents.comparison =
+        layer_errors(arguments, engine, arguments.inputs.empty() ? nullptr : one_sample(session.inputs));
+  }
+  write_page(arguments, arguments.source, engine, contents);
+}
+
 }  // namespace
 
 int bench_command(const Arguments& arguments) {
   require_writable_outputs(arguments);
   Session session = open_session(arguments, /*make_up_inputs=*/true);
   const Measurement result = measure(session, arguments);
-  if (arguments.json != "-") print_measurement(result);
+  if (arguments.json != "-" && arguments.html != "-" && arguments.trace != "-") {
+    if (arguments.profile) print_profile(result.layers);
+    print_measurement(result);
+  }
   if (!arguments.json.empty()) write_file(arguments.json, {json_text(result)});
+  if (!arguments.trace.empty()) write_file(arguments.trace, {chrome_trace(result)});
+  if (!arguments.html.empty()) write_bench_page(arguments, session, result);
   return 0;
 }
 

@@ -3,6 +3,7 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "engines.h"
+#include "pages.h"
 
 namespace ingot::tools {
 
@@ -20,6 +21,9 @@ int build_command(const Arguments& arguments) {
   for (const PlanReport& plan : engine.report().plans) targets.push_back(plan.target);
   say(Severity::kInfo,
       fmt::format("wrote '{}' for {} in {:.1f} s", arguments.output, joined(targets), seconds_now() - started));
+  if (!arguments.html.empty()) {
+    write_page(arguments, arguments.output, engine, {.comparison = layer_errors(arguments, engine)});
+  }
   return 0;
 }
 

@@ -24,14 +24,17 @@ struct Arguments {
   int top = 0;
   std::string labels;
   bool dependent_launch = true;
+  bool nvtx_ranges = false;
 
   std::string json;  ///< A path, or "-".
+  std::string html;
+  std::string trace;
   bool profile = false;
   double seconds = 1;
   std::string lock;
 };
 
-/// Throws now what writing either output would throw later, and refuses to write over any file that is read.
+/// Throws now what writing any output would throw later, and refuses to write over any file that is read.
 void require_writable_outputs(const Arguments& arguments);
 
 // Each returns the exit status.

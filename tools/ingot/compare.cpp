@@ -1,10 +1,10 @@
 #include "ingot/compare.h"
 
 #include "commands.h"
-#include "common/console.h"
-#include "common/samples.h"
 #include "common/table.h"
 #include "common/text.h"
+#include "engines.h"
+#include "pages.h"
 
 namespace ingot::tools {
 namespace {
@@ -47,14 +47,10 @@ int compare_command(const Arguments& arguments) {
   if (Engine::is_engine_file(arguments.source)) {
     throw bad_argument("'{}' is an engine", arguments.source).hint("name the model first, and then the engine");
   }
+  require_writable_outputs(arguments);
   const Engine engine = Engine::load(arguments.engine);
-  CompareOptions options{.tolerance = arguments.build.tolerance, .threads = arguments.build.threads};
-  if (!arguments.data.empty()) options.data = open_samples(arguments.data, engine.inputs(), arguments.preprocessing);
-  const Comparison comparison = [&] {
-    BuildMonitor monitor;
-    options.progress = monitor.callback();
-    return compare(arguments.source, engine, options);
-  }();
+  const Comparison comparison = compare_with_model(arguments, engine);
+  if (!arguments.html.empty()) write_page(arguments, arguments.engine, engine, {.comparison = comparison});
 
   print_layer_errors(comparison);
   print_output_errors(comparison);

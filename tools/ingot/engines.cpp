@@ -25,7 +25,7 @@ BuildOptions options_for_inputs(BuildOptions options, const NamedTensors& inputs
   options.input_values = inputs;
   // Real inputs check a 16-bit engine better than synthetic ones, but one sample is too little to calibrate on.
   if (options.precision == Precision::kFp16 || options.precision == Precision::kBf16) {
-    options.data = [inputs](std::size_t index) { return index == 0 ? std::optional(inputs) : std::nullopt; };
+    options.data = one_sample(inputs);
   }
   return options;
 }
@@ -39,6 +39,21 @@ Engine build_engine(const Arguments& arguments, BuildOptions options) {
   BuildMonitor monitor;
   options.progress = monitor.callback();
   return build(arguments.source, options);
+}
+
+Comparison compare_with_model(const Arguments& arguments, const Engine& engine, SampleSource fallback) {
+  BuildMonitor monitor;
+  return compare(
+      arguments.source, engine,
+      {.data = arguments.data.empty() ? std::move(fallback)
+                                      : open_samples(arguments.data, engine.inputs(), arguments.preprocessing),
+       .tolerance = arguments.build.tolerance,
+       .threads = arguments.build.threads,
+       .progress = monitor.callback()});
+}
+
+SampleSource one_sample(const NamedTensors& inputs) {
+  return [inputs](std::size_t index) { return index == 0 ? std::optional(inputs) : std::nullopt; };
 }
 
 Session open_session(const Arguments& arguments, bool make_up_inputs) {
@@ -64,7 +79,8 @@ Session open_session(const Arguments& arguments, bool make_up_inputs) {
   if (synthetic) inputs = synthetic_inputs(engine, shapes_to_run(arguments));
   return {Context(engine, {.threads = arguments.build.threads,
                            .device_memory_bytes = arguments.build.device_memory_bytes,
-                           .dependent_launch = arguments.dependent_launch}),
+                           .dependent_launch = arguments.dependent_launch,
+                           .nvtx_ranges = arguments.nvtx_ranges}),
           inputs};
 }
 

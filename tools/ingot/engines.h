@@ -1,12 +1,18 @@
 #pragma once
 
 #include "commands.h"
+#include "ingot/compare.h"
 #include "ingot/context.h"
 
 namespace ingot::tools {
 
 /// Builds the model that the arguments name, showing progress. `options` are theirs, or derived from theirs.
 Engine build_engine(const Arguments& arguments, BuildOptions options);
+
+/// Against the model that the arguments name, on their `--data`, or else on `fallback`, or else on synthetic inputs.
+Comparison compare_with_model(const Arguments& arguments, const Engine& engine, SampleSource fallback = {});
+
+SampleSource one_sample(const NamedTensors& inputs);
 
 /// A context, and the inputs that `--input` names.
 struct Session {

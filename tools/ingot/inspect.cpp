@@ -4,6 +4,7 @@
 #include "common/table.h"
 #include "common/text.h"
 #include "ingot/build.h"
+#include "pages.h"
 
 namespace ingot::tools {
 namespace {
@@ -86,14 +87,17 @@ void print_model(const ModelReport& report) {
 
 int inspect_command(const Arguments& arguments) {
   require_writable_outputs(arguments);
+  const bool as_text = arguments.json.empty() && arguments.html.empty();
   if (Engine::is_engine_file(arguments.source)) {
     const Engine engine = Engine::load(arguments.source);
-    if (arguments.json != "-") print_engine(engine);
+    if (as_text) print_engine(engine);
+    if (!arguments.html.empty()) write_page(arguments, arguments.source, engine);
     if (!arguments.json.empty()) write_file(arguments.json, {json_text(engine)});
     return 0;
   }
   const ModelReport report = inspect_model(arguments.source, arguments.build);
-  if (arguments.json != "-") print_model(report);
+  if (as_text) print_model(report);
+  if (!arguments.html.empty()) write_page(arguments, report);
   if (!arguments.json.empty()) write_file(arguments.json, {json_text(report)});
   if (report.blockers.empty()) return 0;
   throw Error(ErrorCode::kUnsupported,

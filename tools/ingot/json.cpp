@@ -31,4 +31,30 @@ std::string json_text(const Measurement& measurement) {
   return dumped(json);
 }
 
+std::string chrome_trace(const Measurement& measurement) {
+  Json events = Json::array();
+  int process = 0;
+  double now = 0;
+  // Only durations were measured, so each track lays its events end to end.
+  const auto start_track = [&](const std::string& name) {
+    events.push_back({{"ph", "M"}, {"pid", ++process}, {"name", "process_name"}, {"args", {{"name", name}}}});
+    now = 0;
+  };
+  const auto add = [&](const std::string& name, double microseconds, const Json& details) {
+    events.push_back({{"ph", "X"},
+                      {"pid", process},
+                      {"tid", 1},
+                      {"name", name},
+                      {"ts", now},
+                      {"dur", microseconds},
+                      {"args", details}});
+    now += microseconds;
+  };
+  start_track("Layers, each timed by itself");
+  for (const LayerMeasurement& layer : measurement.layers) add(layer.name, layer.microseconds, layer);
+  start_track("Inferences, one from each timed group");
+  for (const double milliseconds : measurement.times.samples_ms) add("inference", 1000 * milliseconds, Json::object());
+  return dumped({{"traceEvents", events}});
+}
+
 }  // namespace ingot::tools

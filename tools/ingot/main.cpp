@@ -185,6 +185,11 @@ void add_running_flags(CLI::App& command, Arguments& arguments) {
   flags.text("-o,--output", "FILE", "Write the outputs to an .npz, or the only one to an .npy", arguments.output);
   flags.toggle("--no-dependent-launch", "Start no GPU kernel before the last has ended", arguments.dependent_launch,
                false);
+  flags.toggle("--nvtx", "Mark each inference and layer for Nsight; this is slower", arguments.nvtx_ranges, true);
+}
+
+void add_html_flag(CLI::App& command, Arguments& arguments) {
+  Flags(command, "Options").text("--html", "FILE", "Write a report as one page that works offline", arguments.html);
 }
 
 class CommandLine {
@@ -258,6 +263,7 @@ class CommandLine {
                                     build_command);
     add_source(command, "MODEL", "An ONNX file");
     Flags(command, "Options").text("-o,--output", "ENGINE", "The file to write", arguments_.output)->required();
+    add_html_flag(command, arguments_);
     add_build_flags(command, arguments_);
   }
 
@@ -283,6 +289,8 @@ class CommandLine {
     add_source(command, "MODEL|ENGINE", "An engine, or an ONNX file to build");
     Flags flags(command, "Options");
     flags.text("--json", "FILE", "Write the figures as JSON; - is standard output", arguments_.json);
+    add_html_flag(command, arguments_);
+    flags.text("--trace", "FILE", "Write each layer's time as a Chrome trace", arguments_.trace);
     flags.toggle("--profile", "Time each layer too", arguments_.profile, true);
     flags.value("--seconds", "X", "Time for at least this long (default 1)",
                 [this](const std::string& text) { arguments_.seconds = positive_number(text); });
@@ -292,11 +300,13 @@ class CommandLine {
   }
 
   void add_inspect() {
-    CLI::App& command = add_command("inspect", "Show what an engine holds, or what a model needs",
-                                    "ingot inspect model.onnx\n  ingot inspect model.engine --json", inspect_command);
+    CLI::App& command =
+        add_command("inspect", "Show what an engine holds, or what a model needs",
+                    "ingot inspect model.onnx\n  ingot inspect model.engine --html report.html", inspect_command);
     add_source(command, "MODEL|ENGINE", "An engine or an ONNX file");
     command.add_flag_callback(
         "--json", [this] { arguments_.json = "-"; }, "Print JSON");
+    add_html_flag(command, arguments_);
     add_placement_flags(command, arguments_.build);
   }
 
@@ -312,6 +322,7 @@ class CommandLine {
                 [this](const std::string& text) { arguments_.build.tolerance = positive_number(text); });
     flags.value("--threads", "N", "CPU threads (default: all that the process may use)",
                 [this](const std::string& text) { arguments_.build.threads = integer_within(text, 1, 4096); });
+    add_html_flag(command, arguments_);
     add_image_flags(command, arguments_.preprocessing);
   }
 

@@ -1,10 +1,15 @@
+#include <filesystem>
+#include <set>
+
 #include "commands.h"
 #include "common/files.h"
+#include "common/text.h"
 
 namespace ingot::tools {
+namespace {
 
-void require_writable_outputs(const Arguments& arguments) {
-  std::vector<std::string> read{arguments.source, arguments.data, arguments.labels};
+std::vector<std::string> files_read(const Arguments& arguments) {
+  std::vector<std::string> read{arguments.source, arguments.engine, arguments.data, arguments.labels};
   for (const std::string& input : arguments.inputs) {
     // Both a name and a path may hold '=', so any of them could be where the path starts.
     read.push_back(input);
@@ -12,9 +17,21 @@ void require_writable_outputs(const Arguments& arguments) {
       read.push_back(input.substr(at + 1));
     }
   }
-  for (const std::string& path : read) {
-    require_writable(arguments.output, path);
-    require_writable(arguments.json, path);
+  return read;
+}
+
+}  // namespace
+
+void require_writable_outputs(const Arguments& arguments) {
+  const BuildOptions& build = arguments.build;
+  std::set<std::filesystem::path> taken;
+  for (const std::string& path : {arguments.output, arguments.json, arguments.html, arguments.trace,
+                                  build.calibration_cache_output, build.dla.export_path}) {
+    if (path.empty()) continue;
+    for (const std::string& source : files_read(arguments)) require_writable(path, source);
+    if (!taken.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(path))).second) {
+      throw bad_argument("'{}' is named for two outputs", path).hint("give each a file of its own");
+    }
   }
 }
 

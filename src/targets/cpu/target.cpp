@@ -112,7 +112,7 @@ void report_departures(const Graph& graph) {
     if (!has_kernel(node)) plain_operators.insert(node.op().name());
     for (const Storage& storage : node.narrowed_operands) wants_16_bits |= size_of(storage.dtype) == 2;
   }
-  if (wants_16_bits) log_info("the CPU kernels have no 16-bit arithmetic, so those layers compute in FP32");
+  if (wants_16_bits) log_info_once("the CPU kernels have no 16-bit arithmetic, so those layers compute in FP32");
   if (!plain_operators.empty()) {
     log_verbose("on the CPU, reference loops run nodes of these kinds: {}", join(plain_operators));
   }
