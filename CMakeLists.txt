@@ -28,7 +28,6 @@ if(INGOT_TESTS)
   enable_testing()
   add_subdirectory(tests)
   if(INGOT_PROGRAMS)
-    # For the linter. The tests build these against an installed Ingot.
-    add_subdirectory(examples/cpp EXCLUDE_FROM_ALL)
+    add_subdirectory(examples/cpp)
   endif()
 endif()

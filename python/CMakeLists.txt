@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(ingot_python NB_SUPPRESS_WARNINGS NB_DOMAIN ingot NOMINSIZE ${sources})
-target_link_libraries(ingot_python PRIVATE ingot_text)
+target_link_libraries(ingot_python PRIVATE ingot_compat)
 
 # BUILD/python holds the whole package, so that tests and bundles need no wheel.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ingot)

@@ -85,7 +85,9 @@ def write_model(workspace):
     """Saves a graph that is written in ONNX's text form."""
 
     def write(graph, name="model.onnx"):
-        onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}'), workspace / name)
+        onnx.save(
+            onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17, "local" : 1]> {graph}'), workspace / name
+        )
         return name
 
     return write

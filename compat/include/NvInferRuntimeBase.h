@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "NvInferVersion.h"
+
 #if __has_include(<cuda_runtime_api.h>)
 #include <cuda_runtime_api.h>
 #else
@@ -14,22 +16,31 @@ using cudaStream_t = struct CUstream_st*;
 using cudaEvent_t = struct CUevent_st*;
 #endif
 
-// The release that is presented, for programs that branch on it. Define it as 8 to take their older path.
-#ifndef NV_TENSORRT_MAJOR
-#define NV_TENSORRT_MAJOR 10
-#endif
-#define NV_TENSORRT_MINOR (NV_TENSORRT_MAJOR == 8 ? 6 : 3)
-#define NV_TENSORRT_PATCH 0
-#define NV_TENSORRT_BUILD 0
-#define NV_TENSORRT_VERSION (NV_TENSORRT_MAJOR * (NV_TENSORRT_MAJOR == 8 ? 1000 : 10000) + NV_TENSORRT_MINOR * 100)
-
 namespace nvinfer1 {
 
 using AsciiChar = char;
 
 enum class DataType : int32_t { kFLOAT, kHALF, kINT8, kINT32, kBOOL, kUINT8, kFP8, kBF16, kINT64, kINT4 };
 enum class TensorIOMode : int32_t { kNONE, kINPUT, kOUTPUT };
-enum class TensorFormat : int32_t { kLINEAR, kCHW2, kHWC8, kCHW4, kCHW16, kCHW32, kDHWC8, kCDHW32, kHWC };
+enum class TensorFormat : int32_t {
+  kLINEAR,
+  kCHW2,
+  kHWC8,
+  kCHW4,
+  kCHW16,
+  kCHW32,
+  kDHWC8,
+  kCDHW32,
+  kHWC,
+  kDLA_LINEAR,
+  kDLA_HWC4,
+  kHWC16,
+  kDHWC
+};
+using TensorFormats = uint32_t;
+enum class TensorLocation : int32_t { kDEVICE, kHOST };
+enum class DeviceType : int32_t { kGPU, kDLA };
+enum class ProfilingVerbosity : int32_t { kLAYER_NAMES_ONLY, kNONE, kDETAILED };
 enum class OptProfileSelector : int32_t { kMIN, kOPT, kMAX };
 
 /// -1 is an open extent. An `nbDims` of -1 reports a failure.
@@ -42,6 +53,13 @@ using Dims64 = Dims;
 
 struct Dims2 : Dims {
   Dims2(int64_t d0 = 0, int64_t d1 = 0) : Dims{2, {d0, d1}} {}
+};
+struct DimsHW : Dims2 {
+  DimsHW(int64_t height = 0, int64_t width = 0) : Dims2(height, width) {}
+  int64_t& h() { return d[0]; }
+  int64_t& w() { return d[1]; }
+  int64_t h() const { return d[0]; }
+  int64_t w() const { return d[1]; }
 };
 struct Dims3 : Dims {
   Dims3(int64_t d0 = 0, int64_t d1 = 0, int64_t d2 = 0) : Dims{3, {d0, d1, d2}} {}

@@ -5,6 +5,7 @@
 namespace nvonnxparser {
 
 enum class ErrorCode : int32_t { kSUCCESS = 0, kMODEL_DESERIALIZE_FAILED = 3, kUNSUPPORTED_NODE = 8 };
+enum class OnnxParserFlag : int32_t { kNATIVE_INSTANCENORM };
 
 class IParserError {
  public:
@@ -23,6 +24,11 @@ class IParser : public nvinfer1::INoCopy {
   /// Copies the bytes. `model_path` says where external weights are.
   virtual bool parse(const void* data, std::size_t size, const char* model_path = nullptr) noexcept = 0;
   virtual bool parseFromFile(const char* path, int verbosity) noexcept = 0;
+  virtual bool supportsOperator(const char* op) const noexcept = 0;
+  /// Ingot has one way to normalise, so these have no effect.
+  void setFlag(OnnxParserFlag /*flag*/) noexcept {}
+  void clearFlag(OnnxParserFlag /*flag*/) noexcept {}
+
   virtual int32_t getNbErrors() const noexcept = 0;
   virtual const IParserError* getError(int32_t index) const noexcept = 0;
   virtual void clearErrors() noexcept = 0;

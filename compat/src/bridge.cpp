@@ -87,6 +87,13 @@ LogScope::~LogScope() {
   log_to_newest_scope();
 }
 
+nv::ILogger& silent_logger() {
+  static struct : nv::ILogger {
+    void log(Severity /*severity*/, const char* /*message*/) noexcept override {}
+  } logger;
+  return logger;
+}
+
 nv::IHostMemory* new_host_memory(std::string bytes) { return new HostMemory(std::move(bytes)); }
 
 }  // namespace ingot::compat

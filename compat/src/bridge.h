@@ -24,6 +24,11 @@ nv::DataType nv_type(DType dtype);
 std::string name_from(const char* name);
 const Dims& bound_of(const ShapeRange& range, nv::OptProfileSelector bound);
 
+template <class T>
+T* at_or_null(const std::vector<T*>& items, int32_t index) {
+  return index >= 0 && index < std::ssize(items) ? items[index] : nullptr;
+}
+
 /// TensorRT's way to fail: the cause goes to the logger, and `failure` is returned.
 template <class Work>
 std::invoke_result_t<Work> or_logged(nv::ILogger& logger, std::invoke_result_t<Work> failure,
@@ -47,6 +52,8 @@ class LogScope {
  private:
   nv::ILogger* logger_;
 };
+
+nv::ILogger& silent_logger();
 
 nv::IHostMemory* new_host_memory(std::string bytes);
 nv::ICudaEngine* new_engine(const Engine& engine, nv::ILogger& logger);

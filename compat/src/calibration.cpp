@@ -1,8 +1,9 @@
 #include "calibration.h"
 
 #include <algorithm>
-#include <cstring>
 #include <fstream>
+
+#include "shared/raw_memory.h"
 
 namespace ingot::compat {
 namespace {
@@ -11,16 +12,12 @@ Dims opt_dims_in(const Profile& profile, const std::string& name, const Dims& ot
   return profile.contains(name) ? profile.at(name).opt : otherwise;
 }
 
-Tensor copy_of(const void* address, DType dtype, const Dims& dims) {
-  if (address == nullptr) throw Error(ErrorCode::kInvalidArgument, "the calibrator's getBatch left an address null");
-  Tensor tensor(dtype, dims);
-  if (memory_of(address) == Memory::kHost) {
-    std::memcpy(tensor.data(), address, tensor.bytes());
-  } else {
-    copy_to_host(tensor.data(), address, tensor.bytes(), nullptr);
-    synchronize(nullptr);
-  }
-  return tensor;
+void choose_method(nv::IInt8Calibrator& calibrator, BuildOptions& options) {
+  const bool min_max = calibrator.getAlgorithm() == nv::CalibrationAlgoType::kMINMAX_CALIBRATION;
+  options.calibrator = min_max ? Calibrator::kMinMax : Calibrator::kEntropy;
+  if (calibrator.getAlgorithm() != nv::CalibrationAlgoType::kLEGACY_CALIBRATION) return;
+  options.calibrator = Calibrator::kPercentile;
+  options.calibration_percentile = 100 * calibrator.getQuantile();
 }
 
 }  // namespace
@@ -35,15 +32,14 @@ Calibration::Calibration(nv::IInt8Calibrator& calibrator, const Network& network
   }
   describe_inputs(network, batch_profile, options);
   store_batches();
-  const bool min_max = calibrator.getAlgorithm() == nv::CalibrationAlgoType::kMINMAX_CALIBRATION;
-  options.calibrator = min_max ? Calibrator::kMinMax : Calibrator::kEntropy;
+  choose_method(calibrator, options);
   options.calibration_cache_output = cache_.emplace().path();
   options.data = [this](std::size_t index) { return sample(index); };
 }
 
 void Calibration::describe_inputs(const Network& network, const Profile& batch_profile, const BuildOptions& options) {
-  for (const NetworkTensor& tensor : network.inputs) {
-    const TensorInfo& info = tensor.info;
+  for (const NetworkTensor* tensor : network.inputs()) {
+    const TensorInfo info{tensor->name, tensor->described().dtype, tensor->described().dims};
     const Dims tuned = options.profiles.empty() ? info.dims : opt_dims_in(options.profiles[0], info.name, info.dims);
     const Dims given = opt_dims_in(batch_profile, info.name, tuned);
     if (std::ranges::count(given, -1) > 0) {
@@ -68,7 +64,7 @@ void Calibration::store_batches() {
   std::ofstream file(batches_.path(), std::ios::binary);
   for (; calibrator_.getBatch(addresses.data(), names.data(), static_cast<int32_t>(names.size())); ++batch_count_) {
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      const Tensor batch = copy_of(addresses[i], inputs_[i].batch_type, inputs_[i].batch_dims);
+      const Tensor batch = read_memory(addresses[i], inputs_[i].batch_type, inputs_[i].batch_dims);
       file.write(static_cast<const char*>(batch.data()), static_cast<std::streamsize>(batch.bytes()));
     }
   }

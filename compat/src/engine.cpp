@@ -1,9 +1,31 @@
 #include <algorithm>
 
 #include "bridge.h"
+#include "shared/layer_information.h"
 
 namespace ingot::compat {
 namespace {
+
+class EngineInspector final : public nv::IEngineInspector {
+ public:
+  EngineInspector(const Engine& engine, nv::ILogger& logger)
+      : information_(layer_information(engine, engine.report().plans.at(0))), logger_(logger) {}
+
+  const char* getLayerInformation(int32_t index, nv::LayerInformationFormat format) const noexcept override {
+    return or_logged(logger_, nullptr, [&] {
+      const auto& texts = format == nv::LayerInformationFormat::kJSON ? information_.objects : information_.lines;
+      if (index >= 0 && index < std::ssize(texts)) return texts[index].c_str();
+      throw Error(ErrorCode::kInvalidArgument, "the engine has no layer " + std::to_string(index));
+    });
+  }
+  const char* getEngineInformation(nv::LayerInformationFormat format) const noexcept override {
+    return (format == nv::LayerInformationFormat::kJSON ? information_.json : information_.text).c_str();
+  }
+
+ private:
+  LayerInformation information_;
+  nv::ILogger& logger_;
+};
 
 class CudaEngine final : public nv::ICudaEngine {
  public:
@@ -21,6 +43,10 @@ class CudaEngine final : public nv::ICudaEngine {
       const LogScope scope(logger_);
       return new_context(*this, engine_, logger_);
     });
+  }
+
+  nv::IEngineInspector* createEngineInspector() const noexcept override {
+    return or_logged(logger_, nullptr, [&] { return new EngineInspector(engine_, logger_); });
   }
 
   nv::IHostMemory* serialize() const noexcept override {
@@ -57,6 +83,10 @@ class CudaEngine final : public nv::ICudaEngine {
 
   nv::DataType getTensorDataType(const char* name) const noexcept override {
     return or_logged(logger_, nv::DataType::kFLOAT, [&] { return nv_type(tensor_named(name).dtype); });
+  }
+
+  int32_t getTensorBytesPerComponent(const char* name) const noexcept override {
+    return or_logged(logger_, 0, [&] { return size_of(tensor_named(name).dtype); });
   }
 
   nv::Dims getProfileShape(const char* name, int32_t profile, nv::OptProfileSelector bound) const noexcept override {

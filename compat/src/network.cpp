@@ -1,108 +1,140 @@
 #include "network.h"
 
 #include <algorithm>
+#include <cmath>
 
-#include "NvOnnxParser.h"
+#include "shared/layers.h"
 
 namespace ingot::compat {
 namespace {
 
-class ParserError final : public nvonnxparser::IParserError {
- public:
-  ParserError(nvonnxparser::ErrorCode code, std::string text) : code_(code), text_(std::move(text)) {}
-  nvonnxparser::ErrorCode code() const override { return code_; }
-  const char* desc() const override { return text_.c_str(); }
-
- private:
-  nvonnxparser::ErrorCode code_;
-  std::string text_;
-};
-
-class Parser final : public nvonnxparser::IParser {
- public:
-  Parser(Network& network, nv::ILogger& logger) : network_(network), logger_(logger) {}
-
-  bool parse(const void* data, std::size_t size, const char* model_path) noexcept override {
-    return read([&] {
-      const std::string path = model_path != nullptr ? model_path : "";
-      const std::size_t slash = path.rfind('/');
-      return Network::Source{slash == std::string::npos ? "." : path.substr(0, slash + 1),
-                             data != nullptr ? std::string(static_cast<const char*>(data), size) : ""};
-    });
-  }
-
-  bool parseFromFile(const char* path, int /*verbosity*/) noexcept override {
-    return read([&] { return Network::Source{name_from(path)}; });
-  }
-
-  int32_t getNbErrors() const noexcept override { return static_cast<int32_t>(errors_.size()); }
-  const nvonnxparser::IParserError* getError(int32_t index) const noexcept override {
-    return index >= 0 && index < getNbErrors() ? &errors_[index] : nullptr;
-  }
-  void clearErrors() noexcept override { errors_.clear(); }
-
- private:
-  bool read(const std::function<Network::Source()>& make_source) noexcept {
-    try {
-      if (network_.source) throw Error(ErrorCode::kUnsupported, "the network already holds a model");
-      const LogScope scope(logger_);
-      Network::Source source = make_source();
-      const BuildOptions options{.target = "reference"};
-      const ModelReport report =
-          source.bytes ? inspect_model_bytes(*source.bytes, options, source.path) : inspect_model(source.path, options);
-      for (const std::string& blocker : report.blockers) record(nvonnxparser::ErrorCode::kUNSUPPORTED_NODE, blocker);
-      if (!report.blockers.empty()) return false;
-      for (const TensorInfo& input : report.inputs) network_.inputs.emplace_back(input, logger_);
-      for (const TensorInfo& output : report.outputs) network_.outputs.emplace_back(output, logger_);
-      network_.source = std::move(source);
-      return true;
-    } catch (const std::exception& error) {
-      record(nvonnxparser::ErrorCode::kMODEL_DESERIALIZE_FAILED, error.what());
-      return false;
-    }
-  }
-
-  void record(nvonnxparser::ErrorCode code, const std::string& text) {
-    logger_.log(nv::ILogger::Severity::kERROR, errors_.emplace_back(code, text).desc());
-  }
-
-  Network& network_;
-  nv::ILogger& logger_;
-  std::deque<ParserError> errors_;
-};
+/// The build says the same things.
+ModelOutline quiet_outline(const Model& model, const std::vector<Profile>& profiles = {}) {
+  const LogScope scope(silent_logger());
+  return model.outline(profiles);
+}
 
 }  // namespace
 
-nv::Dims NetworkTensor::getDimensions() const noexcept {
-  return chosen_dims ? *chosen_dims : or_logged(logger_, kNoDims, [&] { return nv_dims(info.dims); });
+void Network::markOutput(nv::ITensor& tensor) noexcept {
+  or_logged(logger, false, [&] {
+    auto& marked = static_cast<NetworkTensor&>(tensor);
+    if (const auto own = tensors_.find(marked.model_name); own == tensors_.end() || &own->second != &marked) {
+      throw Error(ErrorCode::kInvalidArgument, "'" + marked.name + "' belongs to another network");
+    }
+    if (!marked.isNetworkOutput()) outputs_.push_back(&marked);
+    return true;
+  });
 }
 
-nv::DataType NetworkTensor::getType() const noexcept {
-  return chosen_type ? *chosen_type : or_logged(logger_, nv::DataType::kFLOAT, [&] { return nv_type(info.dtype); });
+std::vector<std::string> Network::adopt(const Model& model) {
+  if (model_) throw Error(ErrorCode::kUnsupported, "the network already holds a model").hint("create another network");
+  ModelOutline outline = quiet_outline(model);
+  if (!outline.blockers.empty()) return outline.blockers;
+  model_ = model;
+  outline_ = std::move(outline);
+  for (const std::string& name : outline_.inputs) inputs_.push_back(&tensor(name));
+  for (const std::string& name : outline_.outputs) outputs_.push_back(&tensor(name));
+  for (const ModelOutline::Node& node : outline_.nodes) layers_.emplace_back(*this, layers_.size(), node);
+  outlined_edits_ = edits_of_shapes();
+  return {};
 }
 
-void Network::apply_to(BuildOptions& options) const {
-  for (const auto* tensors : {&inputs, &outputs}) {
-    for (const NetworkTensor& tensor : *tensors) {
-      if (!tensor.chosen_type || dtype_from(*tensor.chosen_type) == tensor.info.dtype) continue;
-      if (*tensor.chosen_type == nv::DataType::kINT8) {  // To TensorRT, that means scaled integers.
-        throw Error(ErrorCode::kUnsupported, "'" + tensor.info.name + "' cannot be quantised at the boundary");
+NetworkTensor& Network::tensor(const std::string& model_name) {
+  return tensors_.try_emplace(model_name, *this, model_name).first->second;
+}
+
+const Model& Network::model() const {
+  if (model_) return *model_;
+  throw Error(ErrorCode::kInvalidArgument, "the network is empty").hint("parse a model, and check the parser's errors");
+}
+
+ModelEdits Network::edits_of_shapes() const {
+  ModelEdits edits;
+  for (const NetworkTensor* input : inputs_) {
+    if (input->chosen_dims) edits.input_shapes[input->model_name] = *input->chosen_dims;
+  }
+  return edits;
+}
+
+ModelEdits Network::edits_of_tensors() const {
+  if (outputs_.empty()) throw Error(ErrorCode::kInvalidArgument, "the network has no outputs").hint("call markOutput");
+  ModelEdits edits = edits_of_shapes();
+  for (const NetworkTensor* output : outputs_) edits.outputs.push_back(output->model_name);
+  for (const auto& [model_name, tensor] : tensors_) {
+    if (tensor.name != model_name) edits.tensor_names[model_name] = tensor.name;
+  }
+  return edits;
+}
+
+const ModelOutline& Network::outline() const {
+  // Unmarking an output hides nothing, and marking one costs a new outline only if no output needed it before.
+  ModelEdits edits = edits_of_shapes();
+  edits.outputs = outlined_edits_.outputs;
+  for (const NetworkTensor* output : outputs_) {
+    if (outline_.tensors.contains(output->model_name)) continue;
+    if (edits.outputs.empty()) edits.outputs = outline_.outputs;
+    if (std::ranges::count(edits.outputs, output->model_name) == 0) edits.outputs.push_back(output->model_name);
+  }
+  if (edits != outlined_edits_) {
+    outline_ = quiet_outline(model().with_edits(edits));
+    outlined_edits_ = std::move(edits);
+  }
+  return outline_;
+}
+
+bool Network::fits_dla(const NetworkLayer& layer, const std::vector<Profile>& profiles, bool int8) const {
+  const ModelEdits edits = edits_of_tensors();
+  if (!dla_answer_ || dla_answer_->edits != edits || dla_answer_->profile_count != profiles.size() ||
+      dla_answer_->int8 != int8) {
+    const LogScope scope(silent_logger());
+    dla_answer_ = {edits, profiles.size(), int8, nodes_fit_for_dla(model().with_edits(edits), profiles, int8)};
+  }
+  return dla_answer_->fit[layer.index];
+}
+
+void Network::set_border_types(BuildOptions& options) const {
+  for (const auto* tensors : {&inputs_, &outputs_}) {
+    for (const NetworkTensor* tensor : *tensors) {
+      if ((tensor->getAllowedFormats() >> static_cast<int>(nv::TensorFormat::kLINEAR) & 1) == 0) {
+        throw Error(ErrorCode::kUnsupported, "'" + tensor->name + "' excludes kLINEAR, which is all that this API has")
+            .hint("the DLA's formats are in ingot::BuildOptions::io_formats and in ingotexec");
       }
-      options.io_types[tensor.info.name] = dtype_from(*tensor.chosen_type);
+      if (!tensor->chosen_type || dtype_from(*tensor->chosen_type) == tensor->described().dtype) continue;
+      if (*tensor->chosen_type == nv::DataType::kINT8) {  // To TensorRT, that means scaled integers.
+        throw Error(ErrorCode::kUnsupported, "'" + tensor->name + "' cannot be quantised at the boundary");
+      }
+      options.io_types[tensor->name] = dtype_from(*tensor->chosen_type);
     }
   }
-  for (const NetworkTensor& input : inputs) {
-    if (!input.chosen_dims) continue;
-    const Dims dims = dims_from(*input.chosen_dims);
-    if (std::ranges::count(dims, -1) > 0) continue;  // A profile gives the range.
-    if (options.profiles.empty()) options.profiles.emplace_back();
-    for (Profile& profile : options.profiles) profile[input.info.name] = {dims, dims, dims};
+}
+
+Model Network::prepare_build(const LayerDevices& devices, BuildOptions& options) const {
+  const Model& parsed = model();
+  ModelEdits edits = edits_of_tensors();
+  for (const NetworkLayer& layer : layers_) {
+    if (layer.name != outline_.nodes[layer.index].name) edits.node_names[layer.index] = layer.name;
   }
+  Model edited = parsed.with_edits(std::move(edits));
+  set_border_types(options);
+
+  std::map<std::string, float> ranges;
+  for (const auto& [model_name, tensor] : tensors_) {
+    if (!tensor.dynamicRangeIsSet()) continue;
+    ranges[tensor.name] = std::max(std::abs(tensor.getDynamicRangeMin()), std::abs(tensor.getDynamicRangeMax()));
+  }
+  const auto is_pinned = [](const NetworkLayer& layer) { return layer.pinned_precision().has_value(); };
+  if (ranges.empty() && devices.empty() && std::ranges::none_of(layers_, is_pinned)) return edited;
+
+  const ModelOutline outline = quiet_outline(edited, options.profiles);
+  options.dynamic_ranges = usable_ranges(outline, ranges);
+  for (const NetworkLayer& layer : layers_) {
+    const std::string& pattern = outline.nodes[layer.index].pin_pattern;
+    if (pattern.empty()) continue;
+    if (is_pinned(layer)) options.pins.push_back({pattern, *layer.pinned_precision()});
+    if (devices.contains(&layer)) options.dla.pins.push_back({pattern, devices.at(&layer) == nv::DeviceType::kDLA});
+  }
+  return edited;
 }
 
 }  // namespace ingot::compat
-
-nvonnxparser::IParser* nvonnxparser::createParser(nvinfer1::INetworkDefinition& network,
-                                                  nvinfer1::ILogger& logger) noexcept {
-  return new (std::nothrow) ingot::compat::Parser(static_cast<ingot::compat::Network&>(network), logger);
-}

@@ -8,10 +8,12 @@ endif()
 add_executable(own_api own_api.cpp)
 target_link_libraries(own_api PRIVATE Ingot::ingot)
 
-# A TensorRT program: only the library that it links has changed.
-add_executable(tensorrt_api tensorrt_api.cpp)
-target_link_libraries(tensorrt_api PRIVATE Ingot::nvinfer)
-set_target_properties(tensorrt_api PROPERTIES CXX_STANDARD 14)
+# TensorRT programs: only the library that they link has changed.
+foreach(program tensorrt_api tensorrt_build)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE Ingot::nvinfer)
+  set_target_properties(${program} PROPERTIES CXX_STANDARD 11)
+endforeach()
 find_package(CUDAToolkit QUIET)
 if(CUDAToolkit_FOUND)
   target_link_libraries(tensorrt_api PRIVATE CUDA::cudart_static)

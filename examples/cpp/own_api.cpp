@@ -1,17 +1,18 @@
-// own_api MODEL ENGINE: builds an FP16 engine, saves it, loads it, and runs it on made-up inputs.
+// own_api MODEL ENGINE [TARGET]: builds an FP16 engine, saves it, loads it, and runs it on made-up inputs.
 
 #include <ingot/ingot.h>
 
 #include <cstdio>
 
 int main(int argc, char** argv) {
-  if (argc != 3) {
-    std::fputs("usage: own_api MODEL ENGINE\n", stderr);
+  if (argc != 3 && argc != 4) {
+    std::fputs("usage: own_api MODEL ENGINE [TARGET]\n", stderr);
     return 2;
   }
   try {
     ingot::BuildOptions options;
     options.precision = ingot::Precision::kFp16;
+    if (argc == 4) options.target = argv[3];
     ingot::build(argv[1], options).save(argv[2]);
 
     const ingot::Engine engine = ingot::Engine::load(argv[2]);

@@ -1,26 +1,23 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "ingot/engine.h"
+#include "ingot/model.h"
 #include "ingot/options.h"
 #include "ingot/report.h"
 
 namespace ingot {
 
-/// Builds an engine from an ONNX file. The file must not change while the engine lives: its weights are mapped.
+Engine build(const Model& model, const BuildOptions& options = {});
+/// The same from `Model::load(model_path)`.
 Engine build(const std::string& model_path, const BuildOptions& options = {});
-
-/// The same from a model in memory, which is copied. External data is looked for in `folder`.
-Engine build_from_bytes(std::string_view model, const BuildOptions& options = {}, const std::string& folder = {});
 
 /// Reads a model and reports on it, for the options' profiles and target. What a build would refuse comes back as
 /// blockers; only a file that is no ONNX model throws.
+ModelReport inspect_model(const Model& model, const BuildOptions& options = {});
 ModelReport inspect_model(const std::string& model_path, const BuildOptions& options = {});
-ModelReport inspect_model_bytes(std::string_view model, const BuildOptions& options = {},
-                                const std::string& folder = {});
 
 /// Made-up inputs that are valid for the engine (indices in range, say). An input that `shapes` leaves out takes the
 /// shape that was tuned for.

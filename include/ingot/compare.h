@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ingot/engine.h"
+#include "ingot/model.h"
 
 namespace ingot {
 
@@ -48,6 +49,7 @@ struct Comparison {
 
 /// Outputs come from the engine's own kernels. To see the layers, its graph is compiled again with the same fusions.
 /// Throws if the model's inputs and outputs are not the engine's.
+Comparison compare(const Model& model, const Engine& engine, const CompareOptions& options = {});
 Comparison compare(const std::string& model_path, const Engine& engine, const CompareOptions& options = {});
 
 }  // namespace ingot

@@ -17,3 +17,4 @@
 #include "ingot/engine.h"
 #include "ingot/error.h"
 #include "ingot/log.h"
+#include "ingot/model.h"

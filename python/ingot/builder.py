@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import _log, _native
-from ._host_arrays import Array, to_numpy
+from ._host_arrays import to_numpy
 from ._samples import replayable
 from .engine import Engine, Path
 from .errors import InvalidArgumentError
@@ -24,14 +24,16 @@ Size = int | str
 """Bytes, or text such as "512M"."""
 
 
-def _source(model: Model, external_data: Path | None) -> tuple[str, Array | None]:
+def _opened(model: Model, external_data: Path | None) -> _native.Model:
+    if isinstance(model, _native.Model):
+        return model
     if isinstance(model, str | os.PathLike):
-        return os.fspath(model), None
+        return _native.Model.load(os.fspath(model))
     if hasattr(model, "SerializeToString"):
         model = model.SerializeToString()
     if not isinstance(model, bytes | bytearray | memoryview):
         raise TypeError(f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
-    return os.fspath(external_data or ""), np.frombuffer(model, np.uint8)
+    return _native.Model.deserialize(np.frombuffer(model, np.uint8), os.fspath(external_data or ""))
 
 
 def _range(name: str, given: Sequence[Any]) -> ShapeRange:
@@ -47,12 +49,12 @@ def _profiles(shapes: Shapes | Sequence[Shapes] | None) -> list[dict[str, ShapeR
     return [{name: _range(name, given) for name, given in profile.items()} for profile in profiles if profile]
 
 
-def _signature(source: tuple[str, Array | None], options: dict[str, Any]) -> dict[str, TensorInfo]:
+def _signature(source: _native.Model, options: dict[str, Any]) -> dict[str, TensorInfo]:
     reading = {"target": "reference", **{key: options[key] for key in ("profiles", "input_values")}}
     with _log.diverted():  # The build that follows says the same things.
-        report = json.loads(_native.inspect(*source, reading))
+        report = json.loads(_native.inspect(source, reading))
         if report["blockers"]:
-            _native.build(*source, reading)  # For its exception.
+            _native.build(source, reading)  # For its exception.
     types = options["io_types"]
     inputs = tensors_by_name(report["inputs"]).items()
     return {name: dataclasses.replace(info, dtype=types.get(name, info.dtype)) for name, info in inputs}
@@ -63,11 +65,12 @@ def inspect(
     *,
     shapes: Shapes | Sequence[Shapes] | None = None,
     target: str = "auto",
+    precision: str = "fp32",
     external_data: Path | None = None,
 ) -> dict[str, Any]:
     """What `ingot inspect MODEL --json` prints: tensors, operators, and everything that blocks a build."""
-    options = {"target": target, "profiles": _profiles(shapes)}
-    return json.loads(_native.inspect(*_source(model, external_data), options))
+    options = {"target": target, "precision": precision, "profiles": _profiles(shapes)}
+    return json.loads(_native.inspect(_opened(model, external_data), options))
 
 
 def build(
@@ -80,6 +83,7 @@ def build(
     tolerance: float | None = None,
     pins: Mapping[str, str] | None = None,
     io_types: Mapping[str, str] | None = None,
+    io_formats: Mapping[str, str] | None = None,
     calibrator: str = "auto",
     percentile: float | None = None,
     calibration_cache: Path | None = None,
@@ -110,13 +114,14 @@ def build(
     shapes: one profile, or a list of them.
     data: samples to calibrate and check on, each a dict of arrays or one array. It is walked once.
     io_types: types for inputs and outputs, by name, in place of the model's.
+    io_formats: the DLA's formats for them, such as "chw16" or "int8:dla_linear".
     dynamic_ranges: the largest magnitudes of tensors, by name, in place of calibration.
     input_values: values for inputs that decide the graph's structure.
     dla_pools: bytes for "sram", "local_dram" and "global_dram".
     external_data: the folder of the external weights of a model that is in memory.
     progress: called with (stage, done, total). Returning False cancels the build, and so does Ctrl-C.
     """
-    source = _source(model, external_data)
+    source = _opened(model, external_data)
     options: dict[str, Any] = {
         "precision": precision,
         "target": target,
@@ -124,6 +129,7 @@ def build(
         "tolerance": tolerance,
         "pins": list((pins or {}).items()),
         "io_types": dict(io_types or {}),
+        "io_formats": dict(io_formats or {}),
         "calibrator": calibrator,
         "percentile": percentile,
         "calibration_cache": calibration_cache and os.fspath(calibration_cache),
@@ -151,15 +157,21 @@ def build(
     with ExitStack() as stack:
         if data is not None:
             options["data"] = stack.enter_context(replayable(data, _signature(source, options)))
-        return Engine(_native.build(*source, options), threads)
+        return Engine(_native.build(source, options), threads)
 
 
 def compare(
-    model: Path, engine: Engine, *, data: Iterable[Any] | None = None, tolerance: float | None = None, threads: int = 0
+    model: Model,
+    engine: Engine,
+    *,
+    data: Iterable[Any] | None = None,
+    tolerance: float | None = None,
+    threads: int = 0,
+    external_data: Path | None = None,
 ) -> dict[str, Any]:
     """The engine's error against the model in FP32, for each output and layer, and whether it "passed"."""
     options: dict[str, Any] = {"tolerance": tolerance, "threads": threads}
     with ExitStack() as stack:
         if data is not None:
             options["data"] = stack.enter_context(replayable(data, engine.inputs))
-        return json.loads(_native.compare(os.fspath(model), engine._native, options))
+        return json.loads(_native.compare(_opened(model, external_data), engine._native, options))

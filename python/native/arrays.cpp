@@ -2,6 +2,7 @@
 
 #include "binding.h"
 #include "common/text.h"
+#include "shared/raw_memory.h"
 
 namespace ingot::python {
 namespace {
@@ -60,18 +61,8 @@ nb::tuple allocate_on_device(const std::string& type, const Dims& dims) {
 }
 
 NumpyArray read_memory(std::uintptr_t address, const std::string& type, const Dims& dims) {
-  Tensor tensor(dtype_named(type), dims);
-  without_gil([&] {
-    if (tensor.bytes() == 0) return;
-    if (address == 0) throw tools::bad_argument("an address is null");
-    if (memory_of(pointer_at(address)) == Memory::kHost) {
-      std::memcpy(tensor.data(), pointer_at(address), tensor.bytes());
-    } else {
-      copy_to_host(tensor.data(), pointer_at(address), tensor.bytes(), nullptr);
-      synchronize(nullptr);
-    }
-  });
-  return array_of(tensor);
+  const DType dtype = dtype_named(type);
+  return array_of(without_gil([&] { return compat::read_memory(pointer_at(address), dtype, dims); }));
 }
 
 }  // namespace

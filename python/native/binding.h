@@ -39,6 +39,9 @@ inline std::string_view bytes_of(const HostArray& array) {
   return {static_cast<const char*>(array.data()), array.nbytes()};
 }
 
+using ProfileTuples = std::vector<std::map<std::string, std::tuple<Dims, Dims, Dims>>>;
+std::vector<Profile> profiles_of(const ProfileTuples& tuples);
+
 DType dtype_named(const std::string& name);
 /// The tensors share the arrays' elements, and keep them alive.
 NamedTensors tensors_of(const HostArrays& arrays);
@@ -48,6 +51,7 @@ nb::dict arrays_of(const NamedTensors& tensors);
 
 void bind_arrays(nb::module_& module);
 void bind_builder(nb::module_& module);
+void bind_model(nb::module_& module);
 void bind_runtime(nb::module_& module);
 
 }  // namespace ingot::python

@@ -83,6 +83,23 @@ class OptionReader {
   nb::dict given_;
 };
 
+/// "chw16", or with a type, "int8:dla_linear".
+TensorFormat format_named(const std::string& text) {
+  using Layout = TensorFormat::Layout;
+  static const std::map<std::string, Layout> kLayouts{{"chw16", Layout::kChw16},
+                                                      {"chw32", Layout::kChw32},
+                                                      {"dla_linear", Layout::kDlaLinear},
+                                                      {"dla_hwc4", Layout::kDlaHwc4}};
+  const std::size_t colon = text.find(':');
+  const auto layout = kLayouts.find(text.substr(colon + 1));
+  if (layout == kLayouts.end()) {
+    throw tools::bad_argument("'{}' is no format", text)
+        .hint("give chw16, chw32, dla_linear or dla_hwc4, after float16: or int8: if you like");
+  }
+  if (colon != std::string::npos) return {layout->second, dtype_named(text.substr(0, colon))};
+  return {layout->second, layout->second == Layout::kChw32 ? DType::kInt8 : DType::kFloat16};
+}
+
 void read_precision_options(const OptionReader& given, BuildOptions& options) {
   if (std::string name; given.read("precision", name)) options.precision = tools::parse_precision(name);
   if (std::string name; given.read("calibrator", name)) options.calibrator = tools::parse_calibrator(name);
@@ -91,6 +108,9 @@ void read_precision_options(const OptionReader& given, BuildOptions& options) {
   }
   if (std::map<std::string, std::string> types; given.read("io_types", types)) {
     for (const auto& [name, type] : types) options.io_types[name] = dtype_named(type);
+  }
+  if (std::map<std::string, std::string> formats; given.read("io_formats", formats)) {
+    for (const auto& [name, text] : formats) options.io_formats[name] = format_named(text);
   }
   given.read("tolerance", options.tolerance);
   given.read("percentile", options.calibration_percentile);
@@ -128,14 +148,7 @@ BuildOptions options_of(const nb::dict& arguments, Callbacks& callbacks) {
   read_precision_options(given, options);
   read_dla_options(given, options.dla);
   given.read("target", options.target);
-  if (std::vector<std::map<std::string, std::tuple<Dims, Dims, Dims>>> profiles; given.read("profiles", profiles)) {
-    for (const auto& ranges : profiles) {
-      Profile& profile = options.profiles.emplace_back();
-      for (const auto& [name, bounds] : ranges) {
-        profile[name] = {std::get<0>(bounds), std::get<1>(bounds), std::get<2>(bounds)};
-      }
-    }
-  }
+  if (ProfileTuples profiles; given.read("profiles", profiles)) options.profiles = profiles_of(profiles);
   if (HostArrays arrays; given.read("input_values", arrays)) {
     for (const auto& [name, tensor] : tensors_of(arrays)) options.input_values[name] = tensor.clone();
   }
@@ -158,37 +171,31 @@ BuildOptions options_of(const nb::dict& arguments, Callbacks& callbacks) {
   return options;
 }
 
-// With `bytes`, the path is the folder of the model's external data.
-
-Engine build_model(const std::string& path, const std::optional<HostArray>& bytes, const nb::dict& arguments) {
+Engine build_model(const Model& model, const nb::dict& arguments) {
   Callbacks callbacks;
   const BuildOptions options = options_of(arguments, callbacks);
-  return callbacks.around(
-      [&] { return bytes ? build_from_bytes(bytes_of(*bytes), options, path) : build(path, options); });
+  return callbacks.around([&] { return build(model, options); });
 }
 
-std::string inspect(const std::string& path, const std::optional<HostArray>& bytes, const nb::dict& arguments) {
+std::string inspect(const Model& model, const nb::dict& arguments) {
   Callbacks callbacks;
   const BuildOptions options = options_of(arguments, callbacks);
-  return callbacks.around([&] {
-    return tools::json_text(bytes ? inspect_model_bytes(bytes_of(*bytes), options, path)
-                                  : inspect_model(path, options));
-  });
+  return callbacks.around([&] { return tools::json_text(inspect_model(model, options)); });
 }
 
-std::string compare_with_model(const std::string& path, const Engine& engine, const nb::dict& arguments) {
+std::string compare_with_model(const Model& model, const Engine& engine, const nb::dict& arguments) {
   Callbacks callbacks;
   const BuildOptions given = options_of(arguments, callbacks);
   const CompareOptions options{given.data, given.tolerance, given.threads, given.progress};
-  return callbacks.around([&] { return tools::json_text(compare(path, engine, options)); });
+  return callbacks.around([&] { return tools::json_text(compare(model, engine, options)); });
 }
 
 }  // namespace
 
 void bind_builder(nb::module_& module) {
   module.def("compare", compare_with_model);
-  module.def("build", build_model, nb::arg(), nb::arg().none(), nb::arg());
-  module.def("inspect", inspect, nb::arg(), nb::arg().none(), nb::arg());
+  module.def("build", build_model);
+  module.def("inspect", inspect);
   module.def("merge_timing_caches", merge_timing_caches, WithoutGil());
 }
 

@@ -50,6 +50,7 @@ void bind_module(nb::module_& module) {
       "log_to_python", [](bool on) { set_log_sink(on ? LogSink(write_to_python) : LogSink()); }, WithoutGil());
   bind_arrays(module);
   bind_runtime(module);
+  bind_model(module);
   bind_builder(module);
 }
 

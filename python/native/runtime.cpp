@@ -1,7 +1,7 @@
-#include <cstring>
-
 #include "binding.h"
 #include "common/report_json.h"
+#include "shared/layer_information.h"
+#include "shared/raw_memory.h"
 
 namespace ingot::python {
 namespace {
@@ -41,6 +41,14 @@ void bind_engine(nb::module_& module) {
           "report", [](const Engine& engine) { return tools::json_text(engine); }, WithoutGil())
       .def(
           "prepare", [](const Engine& engine) { return engine.prepare().target; }, WithoutGil())
+      .def("layer_information",
+           [](const Engine& engine) {
+             const auto found =
+                 without_gil([&] { return compat::layer_information(engine, engine.report().plans.at(0)); });
+             nb::list lines;
+             for (const std::string& line : found.lines) lines.append(lenient_text(line));
+             return nb::make_tuple(lines, found.objects, lenient_text(found.text), found.json);
+           })
       .def("metadata",
            [](const Engine& engine) {
              nb::dict metadata;
@@ -51,7 +59,7 @@ void bind_engine(nb::module_& module) {
            })
       .def("profiles",
            [](const Engine& engine) {
-             std::vector<std::map<std::string, std::tuple<Dims, Dims, Dims>>> profiles;
+             ProfileTuples profiles;
              for (const Profile& profile : engine.profiles()) {
                auto& ranges = profiles.emplace_back();
                for (const auto& [name, range] : profile) ranges[name] = {range.min, range.opt, range.max};
@@ -79,18 +87,6 @@ void bind_array_calls(nb::class_<Context>& type) {
         const BenchmarkResult times = without_gil([&] { return context.benchmark(inputs, {.seconds = seconds}); });
         return std::tuple(times.median_ms, times.min_ms, times.max_ms, times.enqueue_ms);
       });
-}
-
-void store_late_output(const Context& context, const std::string& name, std::uintptr_t address, std::uintptr_t stream) {
-  const Tensor tensor = context.late_output(name);
-  if (tensor.bytes() == 0) return;
-  if (address == 0) throw Error(ErrorCode::kInvalidArgument, "output '" + name + "' was given no memory");
-  if (memory_of(pointer_at(address)) == Memory::kHost) {
-    std::memcpy(pointer_at(address), tensor.data(), tensor.bytes());
-  } else {
-    copy_to_device(pointer_at(address), tensor.data(), tensor.bytes(), pointer_at(stream));
-    synchronize(pointer_at(stream));
-  }
 }
 
 void bind_pointer_calls(nb::class_<Context>& type) {
@@ -123,7 +119,12 @@ void bind_pointer_calls(nb::class_<Context>& type) {
       "profile_bound", [](Context& c, Address stream) { return named_times(c.profile(pointer_at(stream))); },
       WithoutGil());
   type.def("synchronize", &Context::synchronize, WithoutGil());
-  type.def("store_late_output", store_late_output, WithoutGil());
+  type.def(
+      "store_late_output",
+      [](const Context& c, Name name, Address address, Address stream) {
+        compat::store_late_output(c, name, pointer_at(address), pointer_at(stream));
+      },
+      WithoutGil());
 }
 
 }  // namespace

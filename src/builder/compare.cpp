@@ -193,6 +193,10 @@ class EngineComparer {
 }  // namespace
 
 Comparison compare(const std::string& model_path, const Engine& engine, const CompareOptions& options) {
+  return compare(Model::load(model_path), engine, options);
+}
+
+Comparison compare(const Model& source, const Engine& engine, const CompareOptions& options) {
   const WarningScope warnings;
   const std::shared_ptr<const EngineContents> contents = engine.state().contents;
   const double built_to = contents->precision.tolerance;
@@ -201,14 +205,14 @@ Comparison compare(const std::string& model_path, const Engine& engine, const Co
 
   Graph model;
   try {
-    model = onnx::import_file(model_path, contents->profiles, contents->fixed_inputs);
+    model = onnx::import_graph(source, contents->profiles, contents->fixed_inputs);
   } catch (Error& failure) {
     failure.during("reading the model with the engine's input shapes");
     throw;
   }
   if (ports_of(model) != ports_of(*contents->graph)) {
-    throw error(ErrorCode::kInvalidArgument, "the engine was not built from '{}': it has {}, and the model has {}",
-                model_path, join(ports_of(*contents->graph)), join(ports_of(model)));
+    throw error(ErrorCode::kInvalidArgument, "the engine was not built from {}: it has {}, and the model has {}",
+                source.state().label, join(ports_of(*contents->graph)), join(ports_of(model)));
   }
   simplify(model);
 

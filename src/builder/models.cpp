@@ -37,16 +37,39 @@ std::vector<TensorInfo> describe_ports(const std::vector<onnx::ModelReport::Port
   return infos;
 }
 
+void refuse_to_overwrite(const std::string& model_path, const BuildOptions& options) {
+  struct stat model {};
+  if (stat(model_path.c_str(), &model) != 0) return;
+  for (const std::string& path : {options.dla.export_path, options.calibration_cache_output, options.timing_cache}) {
+    struct stat written {};
+    if (stat(path.c_str(), &written) != 0 || written.st_dev != model.st_dev || written.st_ino != model.st_ino) continue;
+    throw error(ErrorCode::kInvalidArgument, "writing '{}' would destroy the model", path).hint("choose another name");
+  }
+}
+
+}  // namespace
+
+Engine build(const Model& model, const BuildOptions& options) {
+  const std::string& path = model.state().path;
+  refuse_to_overwrite(path, options);
+  const auto import = [&](NamedTensors& fixed) {
+    return onnx::import_graph(model, options.profiles, options.input_values, &fixed);
+  };
+  return build_engine(import, path.substr(path.rfind('/') + 1), options, {}, model.state().bytes.size());
+}
+
+Engine build(const std::string& model_path, const BuildOptions& options) {
+  return build(Model::load(model_path), options);
+}
+
 // The importer stops at the first blocker. Only then is the model surveyed for all of them.
-ModelReport inspect(const Importer& import, const std::function<onnx::ModelReport()>& survey,
-                    const BuildOptions& options) {
+ModelReport inspect_model(const Model& model, const BuildOptions& options) {
   const WarningScope warnings;
   Graph graph;
   try {
-    NamedTensors fixed;
-    graph = import(fixed);
+    graph = onnx::import_graph(model, options.profiles, options.input_values);
   } catch (const Error& first) {
-    onnx::ModelReport found = survey();
+    onnx::ModelReport found = onnx::survey(model, options.profiles);
     ModelReport report{describe_ports(found.inputs), describe_ports(found.outputs), 0, found.weight_bytes,
                        std::move(found.operator_counts)};
     for (const auto& [op, count] : report.op_counts) report.node_count += count;
@@ -57,41 +80,8 @@ ModelReport inspect(const Importer& import, const std::function<onnx::ModelRepor
   return describe_model(std::move(graph), options);
 }
 
-// Zero if it cannot be told. The importer then says why.
-std::uint64_t size_of_file(const std::string& path) {
-  struct stat status {};
-  return stat(path.c_str(), &status) == 0 ? status.st_size : 0;
-}
-
-Importer file_importer(const std::string& path, const BuildOptions& options) {
-  return [&](NamedTensors& fixed) { return onnx::import_file(path, options.profiles, options.input_values, &fixed); };
-}
-
-Importer bytes_importer(std::string_view model, const std::string& folder, const BuildOptions& options) {
-  return [&, model](NamedTensors& fixed) {
-    return onnx::import_bytes(model, folder, options.profiles, options.input_values, &fixed);
-  };
-}
-
-}  // namespace
-
-Engine build(const std::string& model_path, const BuildOptions& options) {
-  return build_engine(file_importer(model_path, options), model_path.substr(model_path.rfind('/') + 1), options, {},
-                      size_of_file(model_path));
-}
-
-Engine build_from_bytes(std::string_view model, const BuildOptions& options, const std::string& folder) {
-  return build_engine(bytes_importer(model, folder, options), {}, options, {}, model.size());
-}
-
 ModelReport inspect_model(const std::string& model_path, const BuildOptions& options) {
-  const auto survey = [&] { return onnx::inspect_file(model_path, options.profiles); };
-  return inspect(file_importer(model_path, options), survey, options);
-}
-
-ModelReport inspect_model_bytes(std::string_view model, const BuildOptions& options, const std::string& folder) {
-  const auto survey = [&] { return onnx::inspect_bytes(model, folder, options.profiles); };
-  return inspect(bytes_importer(model, folder, options), survey, options);
+  return inspect_model(Model::load(model_path), options);
 }
 
 }  // namespace ingot

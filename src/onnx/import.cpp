@@ -2,26 +2,20 @@
 
 #include <algorithm>
 
-#include "base/file.h"
+#include "onnx/edits.h"
 #include "onnx/inputs.h"
+#include "onnx/outline.h"
 #include "onnx/ranges.h"
 #include "onnx/scope.h"
 
 namespace ingot::onnx {
 namespace {
 
-struct ModelSource {
-  std::string_view bytes;
-  std::shared_ptr<const void> owner;
-  std::string label;
-  std::string folder;
-  std::string path;
-};
-
 struct Request {
   const std::vector<Profile>& profiles;
   const NamedTensors& values;
   OpenExtents extents;
+  ModelOutline* outline;
 };
 
 struct Imported {
@@ -29,13 +23,6 @@ struct Imported {
   ModelReport report;
   NamedTensors fixed;
 };
-
-ModelSource open_model(const std::string& path) {
-  const auto file = MappedFile::open(path);
-  const std::size_t slash = path.rfind('/');
-  return {file->bytes(), file, formatted("'{}'", path), slash == std::string::npos ? "." : path.substr(0, slash + 1),
-          path};
-}
 
 TensorType input_type(const ValueInfoProto& input, const std::optional<Shape>& shape) {
   if (!input.container.empty()) {
@@ -104,16 +91,19 @@ Imported import_once(ModelImport& model, const Request& request) {
   NamedTensors fixed;
   for (const Value* input : target.pinned) fixed[input->name] = target.offered.at(input).clone();
   target.graph.remove_dead();
+  if (request.outline != nullptr) *request.outline = outline_of(scope);
 
   report.weight_bytes = model.weights.bytes_read();
   report.blockers = std::move(scope.blockers());
   return {std::move(target.graph), std::move(report), std::move(fixed)};
 }
 
-Imported import_model(const ModelSource& source, const std::vector<Profile>& profiles, const NamedTensors& values) {
-  const ModelProto proto = parse_model(source.bytes, source.label);
+Imported import_model(const Model::State& source, const std::vector<Profile>& profiles, const NamedTensors& values,
+                      ModelOutline* outline = nullptr) {
+  ModelProto proto = parse_model(source.bytes, source.label);
+  apply_edits(source.edits, proto.graph);
   ModelImport model{proto, WeightReader(source.owner, source.folder, source.path)};
-  Request request{profiles, values, open_extents(fed_inputs(proto.graph), profiles)};
+  Request request{profiles, values, open_extents(fed_inputs(proto.graph), profiles), outline};
   // Narrower ranges prove more, so that clamps and checks fold away. They settle within a round or two.
   constexpr int kMostRounds = 4;
   for (int round = 1;; ++round) {
@@ -146,32 +136,25 @@ Error combined(const std::vector<Error>& blockers) {
   return {blockers.front().code(), text};
 }
 
-Graph graph_or_error(Imported imported, NamedTensors* fixed) {
+}  // namespace
+
+Graph import_graph(const Model& model, const std::vector<Profile>& profiles, const NamedTensors& input_values,
+                   NamedTensors* fixed) {
+  Imported imported = import_model(model.state(), profiles, input_values);
   if (!imported.report.blockers.empty()) throw combined(imported.report.blockers);
   if (fixed != nullptr) *fixed = std::move(imported.fixed);
   return std::move(imported.graph);
 }
 
-}  // namespace
-
-Graph import_file(const std::string& path, const std::vector<Profile>& profiles, const NamedTensors& input_values,
-                  NamedTensors* fixed) {
-  return graph_or_error(import_model(open_model(path), profiles, input_values), fixed);
+ModelReport survey(const Model& model, const std::vector<Profile>& profiles) {
+  return import_model(model.state(), profiles, {}).report;
 }
 
-Graph import_bytes(std::string_view bytes, const std::string& folder, const std::vector<Profile>& profiles,
-                   const NamedTensors& input_values, NamedTensors* fixed) {
-  const auto copy = std::make_shared<const std::string>(bytes);
-  return graph_or_error(import_model({*copy, copy, "the given buffer", folder}, profiles, input_values), fixed);
-}
-
-ModelReport inspect_file(const std::string& path, const std::vector<Profile>& profiles) {
-  return import_model(open_model(path), profiles, {}).report;
-}
-
-ModelReport inspect_bytes(std::string_view bytes, const std::string& folder, const std::vector<Profile>& profiles) {
-  const auto copy = std::make_shared<const std::string>(bytes);
-  return import_model({*copy, copy, "the given buffer", folder}, profiles, {}).report;
+ModelOutline import_outline(const Model& model, const std::vector<Profile>& profiles) {
+  ModelOutline outline;
+  const Imported imported = import_model(model.state(), profiles, {}, &outline);
+  for (const Error& blocker : imported.report.blockers) outline.blockers.emplace_back(blocker.what());
+  return outline;
 }
 
 }  // namespace ingot::onnx

@@ -5,7 +5,16 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "ingot/options.h"
+#include "ingot/model.h"
+
+struct ingot::Model::State {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+  std::string label;   ///< For messages.
+  std::string folder;  ///< Of the external data.
+  std::string path;    ///< Empty for a model in memory.
+  ModelEdits edits;
+};
 
 namespace ingot::onnx {
 
@@ -14,12 +23,8 @@ namespace ingot::onnx {
 /// Where the graph's structure depends on an input's elements (axes, scales, a shape), they are taken from
 /// `input_values` if it has them. Such inputs stay inputs, and go into `fixed`: the graph is right only for those
 /// values.
-Graph import_file(const std::string& path, const std::vector<Profile>& profiles = {},
-                  const NamedTensors& input_values = {}, NamedTensors* fixed = nullptr);
-
-/// The same from memory, which is copied. External data is looked for in `folder`.
-Graph import_bytes(std::string_view bytes, const std::string& folder, const std::vector<Profile>& profiles = {},
-                   const NamedTensors& input_values = {}, NamedTensors* fixed = nullptr);
+Graph import_graph(const Model& model, const std::vector<Profile>& profiles = {}, const NamedTensors& input_values = {},
+                   NamedTensors* fixed = nullptr);
 
 /// What can be said of a model, whether or not it builds.
 struct ModelReport {
@@ -39,7 +44,7 @@ struct ModelReport {
 };
 
 /// Throws only if the file cannot be read as ONNX at all, or if the profiles do not fit its inputs.
-ModelReport inspect_file(const std::string& path, const std::vector<Profile>& profiles = {});
-ModelReport inspect_bytes(std::string_view bytes, const std::string& folder, const std::vector<Profile>& profiles = {});
+ModelReport survey(const Model& model, const std::vector<Profile>& profiles = {});
+ModelOutline import_outline(const Model& model, const std::vector<Profile>& profiles);
 
 }  // namespace ingot::onnx

@@ -36,6 +36,8 @@ class Scope {
   Objects import(const GraphProto& graph, const Objects& inputs);
 
   std::vector<Error>& blockers() { return blockers_; }
+  /// What each name has been found to be so far.
+  const auto& objects() const { return objects_; }
 
  private:
   /// The body of a function.

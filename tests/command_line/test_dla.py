@@ -99,8 +99,20 @@ def test_the_report_places_every_node(ingot, pictures):
 def test_ingotexec_takes_the_flags_of_a_jetson(ingot, pictures):
     ingotexec = type(ingot)(ingot.path.with_name("ingotexec"))
     flags = ["--onnx=model.onnx", "--duration=0", "--warmUp=0", "--useDLACore=1", "--inputIOFormats=fp16:dla_hwc4"]
-    result = ingotexec(*flags, "--allowGPUFallback", "--dumpProfile", "--memPoolSize=dlaSRAM:0.7")
+    result = ingotexec(
+        *flags, "--allowGPUFallback", "--dumpProfile", "--memPoolSize=dlaSRAM:0.7", "--shapes=image:1x3x52x52"
+    )
     assert all(text in result.stdout for text in ("[DlaLayer]", "(simulated DLA) ", "1x52x56x4", "512.0 KiB of SRAM"))
     result = ingotexec.attempt(*flags)
     assert result.returncode == 1
     assert "needs tensors of four axes" in result.stdout + result.stderr
+
+
+def test_an_exact_name_beats_a_pattern(ingotexec, pictures):
+    flags = ["--onnx=model.onnx", "--useDLACore=0", "--skipInference", "--layerDeviceTypes=003_Conv:DLA,*:GPU"]
+    assert "[DlaLayer] {ForeignNode[003_Conv..." in ingotexec(*flags).stdout
+
+
+def test_open_shapes_are_the_one_reason_given(ingot, digits_model):
+    moved = json.loads(ingot("inspect", digits_model, "--target", "dla:orin", "--json").stdout)["moved"]
+    assert {node["reason"].partition(",")[0] for node in moved} == {"the DLA needs fixed shapes"}

@@ -76,7 +76,10 @@ def test_profile_and_layers_are_exported(ingotexec, digits_engine):
     ingotexec(
         f"--loadEngine={digits_engine}", "--exportLayerInfo=l.json", "--profilingVerbosity=detailed", "--buildOnly"
     )
-    assert all(layer["TacticName"] for layer in exported("l.json")["Layers"])
+    layers = exported("l.json")["Layers"]
+    assert all(layer["TacticName"] and layer["Inputs"] for layer in layers)
+    [logits] = layers[-1]["Outputs"]
+    assert (logits["Dimensions"][-1], logits["Format/Datatype"]) == (10, "FP32")
 
 
 @pytest.mark.parametrize(
@@ -92,7 +95,8 @@ def test_shapes_follow_trtexecs_grammar(ingot, ingotexec, write_model, flags, bo
     model = onnx.load(write_model("g (float[n] x) => (float[n] y) { y = Neg(x) }"))
     model.graph.input[0].name = model.graph.node[0].input[0] = "in:0"
     onnx.save(model, "model.onnx")
-    ingotexec("--onnx=model.onnx", "--saveEngine=e", *flags, *BRIEF)
+    log = ingotexec("--onnx=model.onnx", "--saveEngine=e", "--dumpOptimizationProfile", "--batch=1", *flags, *BRIEF)
+    assert f"Model input in:0 (profile 0): min={bounds[0]}, opt={bounds[1]}, max=" in log.stdout
     assert profiles_of(ingot, "e") == [[[bound] for bound in bounds]]
 
 
@@ -123,6 +127,9 @@ def test_data_dependent_outputs_come_back(ingotexec, write_model):
         (["--fp16", "--fp16"], "more than once"),
         (["--iterations", "5"], "--iterations=VALUE"),
         (["--int8", "--calib=absent.cache"], "absent.cache"),
+        (["--saveEngine=e", "--exportTimes=./e"], "two flags would write"),
+        (["--batch=8"], "--shapes="),
+        (["extra.onnx"], "--onnx=model.onnx"),
         (["--refit"], "--refit is refused"),
         (["--shapes=imag:1x1x8x8"], "image"),
         (["--loadInputs=image:/dev/null", "--shapes=image:1x1x8x8"], "needs 256"),

@@ -45,7 +45,7 @@ std::string as_file(const std::string& bytes) {
 }
 
 void read_onnx(const std::string& bytes) {
-  for (const std::string& blocker : inspect_model_bytes(bytes, {.target = "reference"}).blockers) {
+  for (const std::string& blocker : inspect_model(Model::deserialize(bytes), {.target = "reference"}).blockers) {
     if (blocker.starts_with("internal error")) throw Error(ErrorCode::kInternal, blocker);
   }
 }

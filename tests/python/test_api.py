@@ -123,6 +123,16 @@ def test_compare_judges_an_engine_by_the_tolerance(digits_model, images):
     assert not ingot.compare(digits_model, engine, data=[images], tolerance=1e-7)["passed"]
 
 
+def test_a_model_in_memory_builds_in_a_format_of_the_dla_and_compares(digits_model, images, digits_answer):
+    model, options = digits_model.read_bytes(), {"target": "dla:orin", "shapes": {"image": images.shape}}
+    assert ingot.compare(model, ingot.build(model, **options), data=[images])["passed"]
+    rows = np.pad(images, [(0, 0), (0, 0), (0, 0), (0, 24)])
+    logits = ingot.build(model, io_formats={"image": "dla_linear"}, **options).run(rows)["logits"]
+    assert np.linalg.norm(logits - digits_answer(images)) < 1e-2 * np.linalg.norm(logits)
+    with pytest.raises(ValueError, match="chw16"):
+        ingot.build(model, io_formats={"image": "nhwc"}, **options)
+
+
 def test_progress_cancels_and_passes_on_exceptions(digits_model):
     with pytest.raises(errors.CancelledError):
         ingot.build(digits_model, progress=lambda *_: False)

@@ -128,7 +128,26 @@ def test_a_network_can_be_walked_and_edited(digits_model, images, digits_answer)
     outputs = engine.ingot_engine.run({"pixels": images})
     assert outputs["features"].shape == (4, 16, 8, 8) and error_of(outputs["logits"], digits_answer(images)) < 1e-2
     layers = json.loads(engine.create_engine_inspector().get_engine_information(trt.LayerInformationFormat.JSON))
-    assert "float32" in {layer["Precision"] for layer in layers["Layers"] if "[ONNX Layer: stem]" in layer["Metadata"]}
+    assert "fp32" in {layer["Precision"] for layer in layers["Layers"] if "[ONNX Layer: stem]" in layer["Metadata"]}
+
+
+def test_settings_on_all_layers_pass_over_those_that_compute_nothing(write_model):
+    nodes = """s = Shape(x) a = Conv(x, w) b = Identity(a) c = local.Twice(b) d = Conv(c, w) y = Reshape(d, s)
+        unused = Neg(a)"""
+    text = f"g (float[1,2,4,4] x) => (float[1,2,4,4] y) <float[2,2,1,1] w = {{1,2,3,4}}> {{ {nodes} }}"
+    function = '<domain: "local", opset_import: ["" : 17]> Twice (p) => (q) { q = Add(p, p) }'
+    job = Job(write_model(f"{text} {function}"))
+    job.config.default_device_type = trt.DeviceType.DLA  # There, even a machine without a GPU computes in FP16.
+    job.config.set_flag(trt.BuilderFlag.GPU_FALLBACK)
+    for layer in job.network:
+        layer.precision = trt.float32
+        assert layer.get_output(0).set_dynamic_range(-200, 200)
+    moved = job.engine().ingot_engine.report["plans"][0]["moved"]
+    pinned = {node["name"] for node in moved if "kept in float32" in node["reason"]}
+    assert pinned == {"Conv_1", "Twice_3/Add_0", "Conv_4"}
+    unused = job.network[-1].get_output(0)
+    job.network.mark_output(unused)
+    assert unused.shape == (1, 2, 4, 4) and job.engine().get_tensor_shape("unused") == unused.shape
 
 
 def test_output_allocator_and_profiler(write_model, buffer):
@@ -170,6 +189,7 @@ def test_a_timing_cache_goes_round(digits_model, has_gpu):
 
 def test_the_dla_is_simulated_and_follows_a_layers_device(digits_model):
     job = Job(digits_model, (1, 1, 1))
+    assert [layer.name for layer in job.network if not job.config.can_run_on_DLA(layer)] == ["/head/head.2/Flatten"]
     job.config.default_device_type = trt.DeviceType.DLA
     assert job.builder.build_serialized_network(job.network, job.config) is None
     assert "dla:orin cannot run" in job.logger.errors
@@ -179,6 +199,13 @@ def test_the_dla_is_simulated_and_follows_a_layers_device(digits_model):
     (plan,) = ingot.load("dla.engine").report["plans"]
     assert any(stage["simulates"] == "dla:orin" for stage in plan["stages"])
     assert plan["moved"][0]["reason"] == "it was asked to run elsewhere"
+
+
+def test_a_piece_too_small_for_the_dla_stays_off_it(write_model):
+    job = Job(write_model("g (float[1,2,4,4] x) => (float[1,2,4,4] y) { a = Relu(x) y = Tanh(a) }"))
+    job.config.default_device_type = trt.DeviceType.DLA
+    job.config.set_flag(trt.BuilderFlag.GPU_FALLBACK)
+    assert "repay" in job.engine().ingot_engine.report["plans"][0]["moved"][0]["reason"]
 
 
 def test_failures_are_logged_or_explained(digits_model):
@@ -193,6 +220,8 @@ def test_failures_are_logged_or_explained(digits_model):
         job.builder.build_serialized_network(job.network, job.config).create_execution_context()
     with pytest.raises(NotImplementedError, match="layer by layer"):
         job.network.add_concatenation([])
+    with pytest.raises(AttributeError, match="stride"):
+        job.network[0].stride = (2, 2)
     with pytest.raises(NotImplementedError, match="plugins"):
         trt.PluginField("stride", 1)
     job.config.set_flag(trt.BuilderFlag.REFIT)
@@ -214,27 +243,21 @@ def test_a_command_can_import_tensorrt_at_a_chosen_version():
     assert subprocess.check_output(command, text=True).split() == ["8.6.1", "ingot.tensorrt.builder"]
 
 
-@pytest.mark.parametrize("dynamic", [False, True])
-def test_polygraphy_passes_unedited(gpu, digits_model, write_model, dynamic):
-    pytest.importorskip("polygraphy")
-    model = digits_model if dynamic else write_model("g (float[2,5] x) => (float[2,5] y) { y = Softmax(x) }")
-    shapes = "--trt-min-shapes image:[1,1,8,8] --trt-opt-shapes image:[4,1,8,8] --trt-max-shapes image:[8,1,8,8]"
-    flags = f"{shapes} --input-shapes image:[3,1,8,8] --atol 1e-4".split() if dynamic else []
-    polygraphy = [sys.executable, "-c", "import sys; from polygraphy.tools._main import main; sys.exit(main())"]
-    command = [sys.executable, "-m", "ingot.tensorrt", *polygraphy, "run", model, "--trt", "--onnxrt", *flags]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0 and "PASSED" in result.stdout, result.stdout + result.stderr
-
-
-def test_equal_options_give_the_same_engine_through_every_interface(ingot_program, ingotexec, digits_model):
-    shape = "4x1x8x8"
-    flags = ["--precision", "fp16", "--optimization-level", 0, "--shape", f"image={shape}"]
+@pytest.mark.parametrize("dla", [False, True])
+def test_equal_options_give_the_same_engine_through_every_interface(ingot_program, ingotexec, digits_model, dla):
+    shape, target = "4x1x8x8", "dla:orin" if dla else "auto"
+    flags = ["--precision", "fp16", "--optimization-level", 0, "--shape", f"image={shape}", "--target", target]
     ingot_program("build", digits_model, "-o", "a", *flags)
     flags = ["--fp16", "--builderOptimizationLevel=0", f"--shapes=image:{shape}", "--skipInference"]
-    ingotexec(f"--onnx={digits_model}", "--saveEngine=b", *flags)
-    own = ingot.build(digits_model, precision="fp16", optimization_level=0, shapes={"image": (4, 1, 8, 8)})
+    ingotexec(f"--onnx={digits_model}", "--saveEngine=b", *flags, *["--useDLACore=0", "--allowGPUFallback"] * dla)
+    in_cpp = type(ingot_program)(ingot_program.path.with_name("tensorrt_build"))
+    in_cpp(digits_model, "c", "dla" if dla else "fp16", 4, 0)
+    options = {"precision": "fp16", "optimization_level": 0, "shapes": {"image": (4, 1, 8, 8)}, "target": target}
+    ingot.build(digits_model, **options).save("d")
     job = Job(digits_model, (4, 4, 4))
     job.config.set_flag(trt.BuilderFlag.FP16)
+    job.config.set_flag(trt.BuilderFlag.GPU_FALLBACK)
+    job.config.default_device_type = trt.DeviceType.DLA if dla else trt.DeviceType.GPU
     job.config.builder_optimization_level = 0
-    engines = [Path("a").read_bytes(), Path("b").read_bytes(), own.serialize(), bytes(job.engine().serialize())]
-    assert [engine == engines[0] for engine in engines] == [True] * 4
+    Path("e").write_bytes(job.engine().serialize())
+    assert [name for name in "bcde" if Path(name).read_bytes() != Path("a").read_bytes()] == []

@@ -6,29 +6,12 @@
 #include "common/files.h"
 #include "common/json.h"
 #include "common/text.h"
+#include "shared/layer_information.h"
 
 namespace ingot::tools {
 namespace {
 
 void write_json(const std::string& path, const Json& json) { write_file(path, {dumped(json)}); }
-
-std::string trtexec_type_name(DType dtype) {
-  if (dtype == DType::kBfloat16) return "bf16";
-  return is_float(dtype) ? fmt::format("fp{}", 8 * size_of(dtype)) : to_string(dtype);
-}
-
-Json layer_details(const StageReport& stage, const LayerReport& layer) {
-  Json outputs = Json::array();
-  for (const std::string& name : layer.outputs) outputs.push_back({{"Name", name}});
-  std::string nodes;
-  for (const std::string& origin : layer.origins) nodes += fmt::format("[ONNX Layer: {}]", origin);
-  return {{"Name", layer.name},
-          {"LayerType", stage.device},
-          {"Outputs", outputs},
-          {"Precision", trtexec_type_name(layer.arithmetic)},
-          {"TacticName", layer.tactics.empty() ? "" : layer.tactics[0].name},
-          {"Metadata", nodes}};
-}
 
 }  // namespace
 
@@ -78,17 +61,6 @@ void export_outputs(const std::string& path, const Engine& engine, const NamedTe
   write_json(path, rows);
 }
 
-void export_layers(const std::string& path, const Engine& engine, const PlanReport& plan, bool detailed) {
-  Json layers = Json::array(), bindings = Json::array();
-  for (const StageReport& stage : plan.stages) {
-    for (const LayerReport& layer : stage.layers)
-      layers.push_back(detailed ? layer_details(stage, layer) : Json(layer.name));
-  }
-  for (const TensorInfo& input : engine.inputs()) bindings.push_back(input.name);
-  for (const TensorInfo& output : engine.outputs()) bindings.push_back(output.name);
-  write_json(path, {{"Layers", layers}, {"Bindings", bindings}});
-}
-
 void export_raw_bindings(const NamedTensors& tensors, const std::string& role) {
   std::set<std::string> stems;
   for (const auto& [name, tensor] : tensors) {
@@ -97,7 +69,7 @@ void export_raw_bindings(const NamedTensors& tensors, const std::string& role) {
     while (!stems.insert(stem).second) stem += '_';
     std::string path = stem + "." + role;
     for (const std::int64_t extent : tensor.dims()) path += fmt::format(".{}", extent);
-    write_file(fmt::format("{}.{}.raw", path, trtexec_type_name(tensor.dtype())),
+    write_file(fmt::format("{}.{}.raw", path, compat::trtexec_type_name(tensor.dtype())),
                {{static_cast<const char*>(tensor.data()), tensor.bytes()}});
   }
 }

@@ -5,9 +5,11 @@
 #include <ctime>
 
 #include "common/console.h"
+#include "common/files.h"
 #include "common/text.h"
 #include "exports.h"
 #include "preparation.h"
+#include "shared/layer_information.h"
 #include "summary.h"
 
 namespace ingot::tools {
@@ -53,7 +55,7 @@ Example:
   --noDataTransfers, --sleepTime=MS, --idleTime=MS
 === Reporting Options ===
   --verbose, --avgRuns=10, --percentile=90,95,99, --profilingVerbosity=detailed
-  --dumpProfile, --dumpLayerInfo, --dumpOutput, --dumpRawBindingsToFile
+  --dumpProfile, --dumpLayerInfo, --dumpOutput, --dumpRawBindingsToFile, --dumpOptimizationProfile
   --exportProfile=FILE, --exportLayerInfo=FILE, --exportOutput=FILE, --exportTimes=FILE
 === Ingot's own ===
   --target=auto|cuda|cuda:sm_87|cpu|reference, --tolerance=X
@@ -85,8 +87,10 @@ void select_device(int index) {
 }
 
 void report_layers(const Engine& engine, const PlanReport& plan, const ReportSettings& report) {
-  if (report.dump_layers) say_layers(plan, report.detailed_layers);
-  if (!report.layers_path.empty()) export_layers(report.layers_path, engine, plan, report.detailed_layers);
+  if (!report.dump_layers && report.layers_path.empty()) return;
+  const compat::LayerInformation layers = compat::layer_information(engine, plan, report.detailed_layers);
+  if (report.dump_layers) say(Severity::kInfo, "Layer Information:\n" + printable(layers.text, true));
+  if (!report.layers_path.empty()) write_file(report.layers_path, {layers.json});
 }
 
 void run_and_report(const Engine& engine, const Settings& settings) {
@@ -97,7 +101,7 @@ void run_and_report(const Engine& engine, const Settings& settings) {
   say(Severity::kInfo, "Running on " + plan.target);
   report_layers(engine, plan, report);
 
-  const NamedTensors inputs = prepare_inputs(engine, settings.inference);
+  const NamedTensors inputs = prepare_inputs(engine, settings.inference, settings.input_formats);
   for (const auto& [name, tensor] : inputs) {
     say(Severity::kInfo,
         fmt::format("Input binding for {} with dimensions {} is created.", name, dims_text(tensor.dims())));
@@ -133,6 +137,7 @@ bool attempt(FlagList flags) {
     say_settings(settings);
     say_device();
     const Engine engine = obtain_engine(settings);
+    if (settings.report.dump_shape_ranges) say_shape_ranges(engine);
     if (settings.skip_inference) {
       report_layers(engine, engine.report().plans.at(0), settings.report);
     } else {

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "common/console.h"
@@ -118,7 +119,8 @@ Engine obtain_engine(const Settings& settings) {
   return engine;
 }
 
-NamedTensors prepare_inputs(const Engine& engine, const InferenceSettings& settings) {
+NamedTensors prepare_inputs(const Engine& engine, const InferenceSettings& settings,
+                            const std::vector<BoundaryFormat>& formats) {
   if (settings.profile_index >= std::ssize(engine.profiles())) {
     throw bad_argument("--useProfile is {}, but the engine's last profile is {}", settings.profile_index,
                        engine.profiles().size() - 1);
@@ -126,7 +128,11 @@ NamedTensors prepare_inputs(const Engine& engine, const InferenceSettings& setti
   const std::vector<std::string> names = names_of(engine.inputs());
   NamedShapes shapes;
   for (const auto& [name, range] : engine.profiles()[settings.profile_index]) shapes[name] = range.opt;
-  for (const auto& [name, dims] : resolve_names(settings.shapes, names)) shapes[name] = parse_dims(dims);
+  for (const auto& [name, dims] : resolve_names(settings.shapes, names)) {
+    // In one of the DLA's formats an input has a single shape, which is a padded form of the one that was typed.
+    const std::size_t index = std::ranges::find(names, name) - names.begin();
+    if (formats.empty() || !formats[index % formats.size()].layout) shapes[name] = parse_dims(dims);
+  }
 
   NamedTensors inputs = synthetic_inputs(engine, shapes);
   for (const auto& [name, path] : resolve_names(settings.input_files, names)) {

@@ -9,6 +9,7 @@ namespace ingot::tools {
 Engine obtain_engine(const Settings& settings);
 
 /// Those of `--loadInputs`, and valid made-up values for the rest.
-NamedTensors prepare_inputs(const Engine& engine, const InferenceSettings& settings);
+NamedTensors prepare_inputs(const Engine& engine, const InferenceSettings& settings,
+                            const std::vector<BoundaryFormat>& formats);
 
 }  // namespace ingot::tools

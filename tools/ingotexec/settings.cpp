@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <filesystem>
+#include <set>
 
 #include "common/console.h"
 #include "common/files.h"
@@ -24,6 +26,13 @@ std::string take_choice(FlagList& flags, std::string_view name, const std::vecto
   return choice;
 }
 
+/// The last pin counts, and an exact name beats a pattern.
+template <class Pin>
+void put_exact_names_last(std::vector<Pin>& pins) {
+  std::stable_partition(pins.begin(), pins.end(),
+                        [](const Pin& pin) { return pin.pattern.find('*') != std::string::npos; });
+}
+
 /// The chip is Orin, unless --target names the other.
 void read_dla(FlagList& flags, BuildOptions& options) {
   const int core = flags.take_integer("--useDLACore", -1).value_or(-1);
@@ -33,6 +42,7 @@ void read_dla(FlagList& flags, BuildOptions& options) {
     if (device != "DLA" && device != "GPU") throw bad_argument("--layerDeviceTypes takes GPU or DLA, not '{}'", device);
     dla.pins.push_back({name, device == "DLA"});
   }
+  put_exact_names_last(dla.pins);
   dla.export_path = flags.take("--exportOnnx").value_or("");
   const bool named = options.target.starts_with("dla:");
   dla.by_default = core >= 0 || named;
@@ -71,9 +81,7 @@ std::vector<PrecisionPin> read_pins(FlagList& flags) {
       }
     }
   }
-  // The last pin counts, and an exact name beats a pattern.
-  std::stable_partition(pins.begin(), pins.end(),
-                        [](const PrecisionPin& pin) { return pin.pattern.find('*') != std::string::npos; });
+  put_exact_names_last(pins);
   return pins;
 }
 
@@ -196,6 +204,7 @@ ReportSettings read_report(FlagList& flags) {
   }
   report.dump_profile = flags.take_switch("--dumpProfile");
   report.dump_layers = flags.take_switch("--dumpLayerInfo");
+  report.dump_shape_ranges = flags.take_switch("--dumpOptimizationProfile");
   report.dump_output = flags.take_switch("--dumpOutput");
   report.dump_raw_bindings = flags.take_switch("--dumpRawBindingsToFile");
   report.times_path = flags.take("--exportTimes").value_or("");
@@ -203,6 +212,23 @@ ReportSettings read_report(FlagList& flags) {
   report.layers_path = flags.take("--exportLayerInfo").value_or("");
   report.output_path = flags.take("--exportOutput").value_or("");
   return report;
+}
+
+void require_safe_outputs(const Settings& settings) {
+  std::vector<std::string> read{settings.model, settings.engine_to_load, settings.build.calibration_cache};
+  for (const auto& [name, path] : settings.inference.input_files) read.push_back(path);
+  const ReportSettings& report = settings.report;
+  std::set<std::filesystem::path> written;
+  for (const std::string& path : {settings.engine_to_save, settings.build.dla.export_path, settings.build.timing_cache,
+                                  report.times_path, report.profile_path, report.layers_path, report.output_path}) {
+    if (path.empty() || path == "-") continue;
+    for (const std::string& source : read) require_writable(path, source);
+    std::error_code ignored;
+    if (std::filesystem::is_character_file(path, ignored)) continue;
+    if (!written.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(path), ignored)).second) {
+      throw bad_argument("two flags would write '{}'", path).hint("give each a file of its own");
+    }
+  }
 }
 
 }  // namespace
@@ -221,7 +247,8 @@ Settings read_settings(FlagList flags) {
 
   if (!flags.remaining().empty()) {
     const FlagList::Flag& flag = flags.remaining()[0];
-    throw bad_argument("Unknown option: {} {}", flag.name, flag.value.value_or("")).hint("see --help");
+    throw bad_argument("Unknown option: {} {}", flag.name, flag.value.value_or(""))
+        .hint(flag.name.starts_with('-') ? "see --help" : "each value follows its flag and =, as in --onnx=model.onnx");
   }
   if (settings.model.empty() && settings.engine_to_load.empty()) {
     throw bad_argument("there is nothing to run").hint("give --onnx=MODEL or --loadEngine=ENGINE");
@@ -229,11 +256,7 @@ Settings read_settings(FlagList flags) {
   if (!settings.engine_to_load.empty() && !settings.engine_to_save.empty()) {
     throw bad_argument("--loadEngine and --saveEngine exclude each other");
   }
-  const ReportSettings& report = settings.report;
-  for (const std::string& path :
-       {settings.engine_to_save, report.times_path, report.profile_path, report.layers_path, report.output_path}) {
-    require_writable(path, settings.engine_to_load.empty() ? settings.model : settings.engine_to_load);
-  }
+  require_safe_outputs(settings);
   return settings;
 }
 

@@ -37,7 +37,7 @@ struct ReportSettings {
   int average_runs = 10;
   std::vector<double> percentiles{90, 95, 99};
   bool dump_profile = false, dump_layers = false, dump_output = false, dump_raw_bindings = false;
-  bool detailed_layers = false;
+  bool dump_shape_ranges = false, detailed_layers = false;
   std::string times_path, profile_path, layers_path, output_path;
 };
 

@@ -96,17 +96,11 @@ void say_device() {
   }
 }
 
-void say_layers(const PlanReport& plan, bool detailed) {
-  inform("Layer Information:");
-  inform("Layers:");
-  for (const StageReport& stage : plan.stages) {
-    for (const LayerReport& layer : stage.layers) {
-      if (detailed) {
-        inform("Name: {}, Device: {}, Datatype: {}, TacticName: {}", layer.name, stage.device,
-               to_string(layer.arithmetic), layer.tactics.empty() ? "" : layer.tactics[0].name);
-      } else {
-        inform("{}", layer.name);
-      }
+void say_shape_ranges(const Engine& engine) {
+  for (std::size_t index = 0; index < engine.profiles().size(); ++index) {
+    for (const auto& [name, range] : engine.profiles()[index]) {
+      inform("Model input {} (profile {}): min={}, opt={}, max={}", name, index, dims_text(range.min),
+             dims_text(range.opt), dims_text(range.max));
     }
   }
 }

@@ -10,7 +10,7 @@ namespace ingot::tools {
 
 void say_settings(const Settings& settings);
 void say_device();
-void say_layers(const PlanReport& plan, bool detailed);
+void say_shape_ranges(const Engine& engine);
 void say_performance(const Trace& trace, const ReportSettings& settings);
 void say_profile(const LayerProfile& profile);
 void say_outputs(const Engine& engine, const NamedTensors& outputs);

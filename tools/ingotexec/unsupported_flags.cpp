@@ -29,6 +29,7 @@ constexpr FlagFamily kHarmlessFlags[] = {
      "plugins are not loaded; a model that needs one is refused by its operator's name"},
     {"--nativeInstanceNorm --pluginInstanceNorm --explicitPrecision --directIO --adjustForDLA",
      "Ingot needs no such choice"},
+    {"--reportCapabilityDLA", "with --useDLACore, each layer that the DLA refuses is always reported"},
     {"--allocationStrategy", "memory always follows the shapes in use"},
     {"--minShapesCalib --optShapesCalib --maxShapesCalib --calibProfile", "scales come from the --calib cache"},
     {"--timeDeserialize", "the time to load is always shown"},
@@ -37,19 +38,24 @@ constexpr FlagFamily kHarmlessFlags[] = {
 constexpr FlagFamily kRefusedFlags[] = {
     {"--deploy --model --output --uff --uffInput --uffNHWC",
      "Ingot reads ONNX only; convert the model and give --onnx"},
-    {"--batch --maxBatch", "the batch is part of the shape; give --shapes=NAME:8x3x224x224"},
     {"--refit --dumpRefit --timeRefit --stripWeights --stripAllWeights", "engines cannot be refitted; build again"},
     {"--allowWeightStreaming --weightStreamingBudget", "weights always stay on the device"},
     {"--safe --consistency --restricted", "Ingot has no safety-certified runtime"},
-    {"--buildDLAStandalone --reportCapabilityDLA", "Ingot cannot compile for the DLA"},
+    {"--buildDLAStandalone", "Ingot cannot compile for the DLA; --exportOnnx prepares the model for the board"},
     {"--markDebug --saveDebugTensors", "use `ingot compare`, or make those tensors outputs of the model"},
     {"--errorOnTimingCacheMiss", "a tactic that the cache lacks is always timed"},
-    {"--getPlanVersionOnly --dumpOptimizationProfile", "use `ingot inspect ENGINE`"},
+    {"--getPlanVersionOnly", "use `ingot inspect ENGINE`"},
 };
 
 }  // namespace
 
 void take_unsupported_flags(FlagList& flags) {
+  for (const char* name : {"--batch", "--maxBatch"}) {
+    constexpr const char* kReason = "the batch is part of the shape, as in --shapes=NAME:8x3x224x224";
+    const auto batch = flags.take_integer(name, 0);
+    if (batch > 1) throw Error(ErrorCode::kUnsupported, fmt::format("{}={} is refused: {}", name, *batch, kReason));
+    if (batch) say(Severity::kInfo, fmt::format("{} has no effect: {}", name, kReason));
+  }
   for (const auto& [names, reason] : kRefusedFlags) {
     for (const std::string& name : split(names, ' ')) {
       if (flags.discard(name)) throw Error(ErrorCode::kUnsupported, fmt::format("{} is refused: {}", name, reason));

@@ -38,9 +38,10 @@ from .enums import (
     TensorLocation,
     nptype,
 )
-from .layers import ILayer, ITensor
+from .layers import LAYER_CLASSES, ILayer, ITensor
 from .logger import ILogger, Logger
-from .network import INetworkDefinition, OnnxParser, ParserError
+from .network import INetworkDefinition
+from .parser import OnnxParser, ParserError
 from .plugins import get_plugin_registry, init_libnvinfer_plugins, refuse_plugin
 
 __version__ = "10.3.0"
@@ -49,6 +50,7 @@ __version__ = "10.3.0"
 float32, float16, int8, int32, bool, uint8, fp8, bfloat16, int64, int4 = DataType
 Dims2 = Dims3 = DimsHW = Dims4
 PluginField = PluginFieldCollection = refuse_plugin
+globals().update(LAYER_CLASSES)
 
 
 def install(version: str = __version__) -> None:

@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from .. import Engine, build, machine_info
 from ..errors import InvalidArgumentError
@@ -37,7 +36,8 @@ def _architecture() -> int:
 
 
 class Builder(Scoped):
-    num_DLA_cores = max_DLA_batch_size = 0
+    num_DLA_cores = 0  # The simulated DLA is not counted, so that no script picks it by itself.
+    max_DLA_batch_size = 4096
     # Ingot builds both on every target, so scripts that ask should go on to request them.
     platform_has_fast_fp16 = platform_has_fast_int8 = True
 
@@ -70,7 +70,7 @@ class Builder(Scoped):
     build_engine_with_config = build_engine
 
     def _build(self, network: INetworkDefinition, config: IBuilderConfig) -> Engine:
-        options: dict[str, Any] = {**network._build_options(), **config._build_options()}
+        options = config._build_options(network)
         if network.get_flag(NetworkDefinitionCreationFlag.STRONGLY_TYPED):
             options["precision"] = "fp32"
         with tempfile.TemporaryDirectory() as scratch, logging_to(self.logger):

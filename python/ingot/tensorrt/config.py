@@ -9,6 +9,8 @@ from .. import _native
 from ..errors import UnsupportedError
 from .basics import Dims, IHostMemory, Scoped, left_out
 from .enums import BuilderFlag, DeviceType, EngineCapability, MemoryPoolType, ProfilingVerbosity
+from .layers import ILayer
+from .network import INetworkDefinition
 
 _REFUSED_FLAGS = "REFIT REFIT_IDENTICAL STRIP_PLAN WEIGHT_STREAMING SAFETY_SCOPE ERROR_ON_TIMING_CACHE_MISS"
 
@@ -145,45 +147,56 @@ class IBuilderConfig(Scoped):
     def get_preview_feature(self, feature: Any) -> bool:
         return self._preview_features.get(feature, False)
 
-    def set_device_type(self, layer: object, device_type: Any) -> None:
+    def set_device_type(self, layer: ILayer, device_type: Any) -> None:
         self._device_types[layer] = device_type
 
-    def get_device_type(self, layer: object) -> Any:
+    def get_device_type(self, layer: ILayer) -> Any:
         return self._device_types.get(layer, self.default_device_type)
 
-    def can_run_on_DLA(self, layer: object) -> bool:
-        """No layer runs on a real one. `ingot.inspect(model, target="dla:orin")` says which a board would take."""
-        return False
+    def is_device_type_set(self, layer: ILayer) -> bool:
+        return layer in self._device_types
+
+    def reset_device_type(self, layer: ILayer) -> None:
+        self._device_types.pop(layer, None)
+
+    def can_run_on_DLA(self, layer: ILayer) -> bool:
+        """Whether it keeps to Orin's rules for a layer, with the profiles and the precision that are set so far."""
+        return layer._network._fits_dla(layer, self._shapes(), self.get_flag(BuilderFlag.INT8))
+
+    def _shapes(self) -> list[dict[str, tuple[Dims, ...]]]:
+        return [{name: tuple(bounds) for name, bounds in profile.shapes.items()} for profile in self._profiles]
 
     def _precision(self) -> str:
         flags = ("INT8", "FP16", "BF16", "TF32")
         return next((name.lower() for name in flags if self.get_flag(BuilderFlag[name])), "fp32")
 
-    def _build_options(self) -> dict[str, Any]:
+    def _build_options(self, network: INetworkDefinition) -> dict[str, Any]:
         """As arguments of `ingot.build`."""
         refused = [f"BuilderFlag.{name}" for name in _REFUSED_FLAGS.split() if self.get_flag(BuilderFlag[name])]
         if self.engine_capability is not EngineCapability.STANDARD:
             refused.append(str(self.engine_capability))
         if refused:
             raise UnsupportedError(f"Ingot cannot honour {', '.join(refused)}")
-        return {
+        options: dict[str, Any] = network._build_options(self._shapes(), self._device_types) | {
             "precision": self._precision(),
-            "shapes": [profile.shapes for profile in self._profiles],
+            "shapes": self._shapes(),
             "workspace": self._pools.get(MemoryPoolType.WORKSPACE),
             "optimization_level": min(self.builder_optimization_level, 5),
             "cache": not self.get_flag(BuilderFlag.DISABLE_TIMING_CACHE),
-        } | self._dla_options()
+        }
+        return options | self._dla_options(options["node_devices"])
 
-    def _dla_options(self) -> dict[str, Any]:
+    def _dla_options(self, layer_devices: dict[str, str]) -> dict[str, Any]:
         if DeviceType.DLA not in (self.default_device_type, *self._device_types.values()):
             return {}
-        devices = {"*": self.default_device_type} | {layer.name: kind for layer, kind in self._device_types.items()}
+        # A pin to the DLA keeps even a piece that is too small there, so the default is none.
+        default = {} if self.default_device_type is DeviceType.DLA else {"*": "gpu"}
         pools = {"sram": "DLA_MANAGED_SRAM", "local_dram": "DLA_LOCAL_DRAM", "global_dram": "DLA_GLOBAL_DRAM"}
         return {
             "target": "dla:orin",
             "precision": "int8" if self.get_flag(BuilderFlag.INT8) else "fp16",
             "fallback": self.get_flag(BuilderFlag.GPU_FALLBACK),
             "dla_core": max(self.DLA_core, 0),
-            "node_devices": {name: kind.name.lower() for name, kind in devices.items()},
+            "node_devices": default | layer_devices,
             "dla_pools": {name: self._pools.get(MemoryPoolType[pool], 0) for name, pool in pools.items()},
         }

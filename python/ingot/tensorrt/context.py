@@ -53,9 +53,8 @@ class IExecutionContext(Scoped):
         self.name = ""
         self.profiler: IProfiler | None = None
         self.debug_sync = False
-        self.active_optimization_profile = (
-            0  # Ingot takes any shape that fits some profile, so this only counts bindings.
-        )
+        # Ingot takes any shape that fits some profile, so this only counts bindings.
+        self.active_optimization_profile = 0
         self._native = Context(engine.ingot_engine)._native
         self._inputs, self._outputs = engine.ingot_engine.inputs, engine.ingot_engine.outputs
         self._addresses: dict[str, int] = {}
@@ -110,12 +109,16 @@ class IExecutionContext(Scoped):
     # Memory.
 
     def _bind(self, name: str, address: int) -> None:
-        if self._addresses.get(name) == address:
+        if self._addresses.get(name) == address and name not in self._allocators:
             return
         on_device = self._native.on_gpu or _native.is_device_memory(address)
         bind = self._native.bind_input if name in self._inputs else self._native.bind_output
-        bind(name, address, on_device, _native.UNKNOWN_SIZE)
+        bind(name, 0 if self._is_allocated_late(name) else address, on_device, _native.UNKNOWN_SIZE)
         self._addresses[name] = address
+
+    def _is_allocated_late(self, name: str) -> bool:
+        """Such an output is copied after the run, when its size is known, so no buffer of the caller's can overflow."""
+        return name in self._allocators and self._outputs[name].data_dependent
 
     @or_logged(False)
     def set_tensor_address(self, name: str, memory: int | None) -> bool:
@@ -126,10 +129,13 @@ class IExecutionContext(Scoped):
         return self._addresses.get(name, 0)
 
     @or_logged(False)
-    def set_output_allocator(self, name: str, output_allocator: IOutputAllocator) -> bool:
+    def set_output_allocator(self, name: str, output_allocator: IOutputAllocator | None) -> bool:
         if name not in self._outputs:
             raise InvalidArgumentError(f"the engine has no output {name!r}; it has {list(self._outputs)}")
-        self._allocators[name] = output_allocator
+        self._allocators.pop(name, None)
+        if output_allocator is not None:
+            self._allocators[name] = output_allocator
+        self._bind(name, self._addresses.pop(name, 0))
         return True
 
     def get_output_allocator(self, name: str) -> IOutputAllocator | None:
@@ -145,7 +151,7 @@ class IExecutionContext(Scoped):
     # Execution.
 
     def _enqueue(self, stream: int, wait: bool) -> None:
-        late = [name for name in self._allocators if self._outputs[name].data_dependent]
+        late = [name for name in self._allocators if self._is_allocated_late(name)]
         for name in self._allocators:
             if name not in late:
                 self._bind(name, self._allocate(name, stream))

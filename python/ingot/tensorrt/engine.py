@@ -1,6 +1,5 @@
 """Engines, queried by name as in 10.x or by binding as in 8.x."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,13 +36,14 @@ class ICudaEngine(Scoped):
         self.num_io_tensors = len(self._tensors)
         self.num_optimization_profiles = len(self._profiles)
         self.num_bindings = self.num_io_tensors * self.num_optimization_profiles
-        self._layers = [layer for stage in engine.report["plans"][0]["stages"] for layer in stage["layers"]]
-        self.num_layers = len(self._layers)
+        self.num_layers = sum(len(stage["layers"]) for stage in engine.report["plans"][0]["stages"])
 
     @or_logged(None)
     def create_execution_context(self, strategy: Any = None) -> IExecutionContext | None:
         with logging_to(self.logger):
             return IExecutionContext(self)
+
+    create_execution_context_without_device_memory = create_execution_context
 
     def create_engine_inspector(self) -> "EngineInspector":
         return EngineInspector(self)
@@ -92,12 +92,22 @@ class ICudaEngine(Scoped):
     def get_tensor_vectorized_dim(self, name: int | str, profile_index: int = 0) -> int:
         return -1
 
+    def get_tensor_components_per_element(self, name: int | str, profile_index: int = 0) -> int:
+        return 1
+
+    @or_logged(0)
+    def get_tensor_bytes_per_component(self, name: int | str, profile_index: int = 0) -> int:
+        return int(data_type(self._tensor(name).dtype).itemsize)
+
     def is_shape_inference_io(self, name: int | str) -> bool:
         return False
 
     # By binding. Each profile repeats them all.
 
     get_binding_format = get_tensor_format
+    get_binding_vectorized_dim = get_tensor_vectorized_dim
+    get_binding_components_per_element = get_tensor_components_per_element
+    get_binding_bytes_per_component = get_tensor_bytes_per_component
     get_location = get_tensor_location
     is_shape_binding = is_shape_inference_io
 
@@ -134,30 +144,14 @@ class ICudaEngine(Scoped):
 
 class EngineInspector(Scoped):
     def __init__(self, engine: ICudaEngine) -> None:
-        self._engine = engine
-        self.execution_context: IExecutionContext | None = None
-
-    def _layer(self, index: int) -> dict[str, Any]:
-        layer = self._engine._layers[index]
-        return {
-            "Name": layer["name"],
-            "OutputNames": layer["outputs"],
-            "Precision": layer["arithmetic"],
-            "TacticName": layer["tactics"][0]["name"] if layer["tactics"] else "",
-            "Metadata": "".join(f"[ONNX Layer: {name}]" for name in layer["origins"]),
-        }
+        self._lines, self._objects, self._text, self._json = engine.ingot_engine._native.layer_information()
+        self.execution_context: IExecutionContext | None = None  # Shapes are always those that were tuned for.
 
     def get_layer_information(self, layer_index: int, format: Any) -> str:
-        layer = self._layer(layer_index)
-        if format is LayerInformationFormat.JSON:
-            return json.dumps(layer)
-        return ", ".join(f"{key}: {layer[key]}" for key in ("Name", "Precision", "TacticName"))
+        return (self._objects if format is LayerInformationFormat.JSON else self._lines)[layer_index]
 
     def get_engine_information(self, format: Any) -> str:
-        indices = range(self._engine.num_layers)
-        if format is LayerInformationFormat.JSON:
-            return json.dumps({"Layers": list(map(self._layer, indices)), "Bindings": list(self._engine)})
-        return "\n".join(["Layers:", *(self.get_layer_information(index, format) for index in indices)])
+        return self._json if format is LayerInformationFormat.JSON else self._text
 
 
 class Runtime(Scoped):

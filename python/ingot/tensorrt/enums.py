@@ -118,4 +118,4 @@ TensorLocation = _numbered("TensorLocation", "DEVICE HOST")
 class NetworkDefinitionCreationFlag(_Numbered):
     EXPLICIT_BATCH = 0
     STRONGLY_TYPED = 1
-    EXPLICIT_PRECISION = 1
+    EXPLICIT_PRECISION = 2  # Of 8.x, where it has no effect. Its number there would mean STRONGLY_TYPED here.

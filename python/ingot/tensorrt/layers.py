@@ -1,47 +1,17 @@
 """A network's tensors and layers. Each layer is one node of the ONNX model."""
 
+import math
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from .basics import Dims
 from .enums import DataType, LayerType, TensorFormat, TensorLocation, data_type
 
-_OPERATORS = {
-    "CONVOLUTION": "Conv",
-    "DECONVOLUTION": "ConvTranspose",
-    "MATRIX_MULTIPLY": "Gemm MatMul",
-    "ACTIVATION": "Relu LeakyRelu Clip Elu Selu Gelu Mish Sigmoid HardSigmoid HardSwish Tanh Softplus Softsign",
-    "PARAMETRIC_RELU": "PRelu",
-    "POOLING": "AveragePool MaxPool LpPool",
-    "REDUCE": "GlobalAveragePool GlobalMaxPool ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum",
-    "SCALE": "BatchNormalization",
-    "NORMALIZATION": "LayerNormalization InstanceNormalization GroupNormalization RMSNormalization",
-    "SOFTMAX": "Softmax LogSoftmax",
-    "ELEMENTWISE": "Add Sub Mul Div Pow Mod Sum Max Min And Or Xor Equal Greater GreaterOrEqual Less LessOrEqual",
-    "UNARY": "Abs Neg Sign Reciprocal Sqrt Exp Log Erf Ceil Floor Round Sin Cos Not",
-    "SHUFFLE": "Reshape Transpose Flatten Squeeze Unsqueeze DepthToSpace SpaceToDepth",
-    "SLICE": "Slice Split Expand Tile Pad",
-    "CONCATENATION": "Concat",
-    "GATHER": "Gather GatherElements GatherND",
-    "SCATTER": "Scatter ScatterElements ScatterND",
-    "TOPK": "TopK ArgMax ArgMin",
-    "RESIZE": "Resize Upsample",
-    "CONSTANT": "Constant ConstantOfShape",
-    "SHAPE": "Shape Size",
-    "IDENTITY": "Identity Dropout",
-    "CAST": "Cast CastLike",
-    "SELECT": "Where",
-    "FILL": "Range",
-    "QUANTIZE": "QuantizeLinear",
-    "DEQUANTIZE": "DequantizeLinear",
-    "EINSUM": "Einsum",
-    "GRID_SAMPLE": "GridSample",
-    "NMS": "NonMaxSuppression",
-    "NON_ZERO": "NonZero",
-    "ONE_HOT": "OneHot",
-    "LRN": "LRN",
-}
-_LAYER_TYPES = {operator: LayerType[kind] for kind, operators in _OPERATORS.items() for operator in operators.split()}
+if TYPE_CHECKING:
+    from .network import INetworkDefinition
 
+Node = tuple[str, int, list[str], list[str]]
+"""Its name, the number of its LayerType, and the names of its inputs and outputs."""
 Describe = Callable[[str], tuple[str, Sequence[int]]]
 """Gives the type and extents of a tensor, by its name in the model."""
 
@@ -81,6 +51,8 @@ class ITensor:
         self.chosen_dtype = dtype
 
     def set_dynamic_range(self, min: float, max: float) -> bool:
+        if not -math.inf < min <= max < math.inf:
+            return False
         self.dynamic_range = (min, max)
         return True
 
@@ -89,12 +61,27 @@ class ITensor:
 
 
 class ILayer:
-    metadata = ""
+    """Setting a parameter, such as a stride, raises: it would have no effect."""
 
-    def __init__(self, name: str, operator: str, inputs: list[ITensor | None], outputs: list[ITensor | None]) -> None:
-        self.name = name
-        self.type = _LAYER_TYPES.get(operator, LayerType.PLUGIN_V2)  # TensorRT's own name for whatever else there is.
-        self._inputs, self._outputs = inputs, outputs
+    __slots__ = (
+        "_index",
+        "_inputs",
+        "_model_name",
+        "_network",
+        "_output_types",
+        "_outputs",
+        "_precision",
+        "metadata",
+        "name",
+        "type",
+    )
+
+    def __init__(self, network: "INetworkDefinition", index: int, node: Node) -> None:
+        name, kind, inputs, outputs = node
+        self.name, self.type, self.metadata = name, LayerType(kind), f"[ONNX Layer: {name}]"
+        self._network, self._index, self._model_name = network, index, name
+        self._inputs = [network._tensor(name) if name else None for name in inputs]
+        self._outputs = [network._tensor(name) if name else None for name in outputs]
         self._precision: DataType | None = None
         self._output_types: dict[int, DataType] = {}
 
@@ -139,6 +126,14 @@ class ILayer:
 
     def reset_output_type(self, index: int) -> None:
         self._output_types.pop(index, None)
+
+
+# Scripts cast a layer by assigning one of these to its __class__. They add nothing.
+_KINDS = (
+    "Activation Cast Concatenation Constant Convolution Deconvolution Dequantize ElementWise Gather Identity "
+    "MatrixMultiply Normalization Pooling Quantize Reduce Resize Scale Shape Shuffle Slice SoftMax TopK Unary"
+)
+LAYER_CLASSES = {f"I{kind}Layer": type(f"I{kind}Layer", (ILayer,), {"__slots__": ()}) for kind in _KINDS.split()}
 
 
 def pin_of(layer: ILayer) -> str | None:

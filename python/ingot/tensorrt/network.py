@@ -1,16 +1,27 @@
 """Networks, which come from ONNX models."""
 
-import dataclasses
-import os
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn
 
-from ..errors import Error, InvalidArgumentError, UnsupportedError
-from .basics import Scoped, left_out
-from .enums import TYPE_NAMES, ErrorCode, Severity, TensorFormat
+from .. import _log, _native
+from ..errors import InvalidArgumentError, UnsupportedError
+from .basics import Dims, Scoped, left_out
+from .enums import TYPE_NAMES, TensorFormat
 from .layers import ILayer, ITensor, pin_of
-from .logger import ILogger
-from .onnx_model import OnnxModel
+
+Profiles = Sequence[Mapping[str, Sequence[Dims]]]
+
+
+class _Edits(NamedTuple):
+    input_shapes: dict[str, tuple[int, ...]]
+    outputs: list[str]
+    tensor_names: dict[str, str]
+    node_names: dict[int, str]
+
+
+def _quiet_outline(model: _native.Model, profiles: Profiles = ()) -> _native.Outline:
+    with _log.diverted():  # The build says the same things.
+        return model.outline(profiles)
 
 
 class INetworkDefinition(Scoped):
@@ -19,12 +30,14 @@ class INetworkDefinition(Scoped):
     def __init__(self, flags: int) -> None:
         self.name = "Unnamed Network 0"
         self.flags = flags
-        self._model: OnnxModel | None = None
+        self._model: _native.Model | None = None
         self._tensors: dict[str, ITensor] = {}
         self._inputs: list[ITensor] = []
         self._outputs: list[ITensor] = []
-        self._walked_layers: list[ILayer] | None = None
-        self._reshaped: tuple[dict[str, Sequence[int]], OnnxModel] | None = None
+        self._layers: list[ILayer] = []
+        # Programs ask about every layer in turn, so the last answers are kept, each after its question.
+        self._outline: tuple[_Edits, _native.Outline]
+        self._dla_answer: tuple[object, list[bool]] = None, []
 
     def get_flag(self, flag: Any) -> bool:
         return bool(self.flags >> int(flag) & 1)
@@ -39,7 +52,7 @@ class INetworkDefinition(Scoped):
 
     @property
     def num_layers(self) -> int:
-        return len(self._layers())
+        return len(self._layers)
 
     def get_input(self, index: int) -> ITensor | None:
         return self._inputs[index] if 0 <= index < self.num_inputs else None
@@ -48,9 +61,11 @@ class INetworkDefinition(Scoped):
         return self._outputs[index] if 0 <= index < self.num_outputs else None
 
     def get_layer(self, index: int) -> ILayer | None:
-        return self._layers()[index] if 0 <= index < self.num_layers else None
+        return self._layers[index] if 0 <= index < self.num_layers else None
 
     def mark_output(self, tensor: ITensor) -> None:
+        if self._tensors.get(tensor.model_name) is not tensor:
+            raise ValueError(f"{tensor.name!r} belongs to another network")
         if not tensor.is_network_output:
             tensor.is_network_output = True
             self._outputs.append(tensor)
@@ -67,10 +82,10 @@ class INetworkDefinition(Scoped):
         return True
 
     def __getitem__(self, index: int) -> ILayer:
-        return self._layers()[index]
+        return self._layers[index]
 
     def __iter__(self) -> Iterator[ILayer]:
-        return iter(self._layers())
+        return iter(self._layers)
 
     def __getattr__(self, name: str) -> Callable[..., NoReturn]:
         if not name.startswith("add_"):
@@ -79,156 +94,91 @@ class INetworkDefinition(Scoped):
             f"building a network layer by layer ({name})", "put the layer in the ONNX model, and parse that"
         )
 
-    def _adopt(self, model: OnnxModel) -> None:
-        self._model, self._walked_layers = model, None
-        for entry in model.report["inputs"]:
-            self._inputs.append(self._tensor(entry["name"]))
-            self._inputs[-1].is_network_input = True
-        for entry in model.report["outputs"]:
-            self.mark_output(self._tensor(entry["name"]))
+    def _adopt(self, model: _native.Model) -> list[str]:
+        """Gives the model's blockers. If there are any, the network stays empty."""
+        outline = _quiet_outline(model)
+        if outline.blockers:
+            return outline.blockers
+        self._model, self._outline = model, (_Edits({}, [], {}, {}), outline)
+        self._inputs = [self._tensor(name) for name in outline.inputs]
+        for tensor in self._inputs:
+            tensor.is_network_input = True
+        for name in outline.outputs:
+            self.mark_output(self._tensor(name))
+        self._layers = [ILayer(self, index, node) for index, node in enumerate(outline.nodes())]
+        return []
 
-    def _parsed(self) -> OnnxModel:
-        if self._model is None:
-            raise InvalidArgumentError("the network is empty; parse an ONNX model, and check the parser's errors")
-        return self._model
+    def _edited(self, edits: _Edits) -> _native.Model:
+        assert self._model is not None
+        return self._model.with_edits(*edits)
 
     def _tensor(self, name: str) -> ITensor:
-        return self._tensors.setdefault(name, ITensor(name, self._describe))
+        if name not in self._tensors:
+            self._tensors[name] = ITensor(name, self._describe)
+        return self._tensors[name]
 
-    def _chosen_shapes(self) -> dict[str, Sequence[int]]:
-        return {tensor.model_name: tensor.chosen_shape for tensor in self._inputs if tensor.chosen_shape is not None}
+    def _chosen_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {t.model_name: tuple(t.chosen_shape) for t in self._inputs if t.chosen_shape is not None}
+
+    def _edits_of_tensors(self) -> _Edits:
+        if self._model is None:
+            raise InvalidArgumentError("the network is empty; parse an ONNX model, and check the parser's errors")
+        if not self._outputs:
+            raise InvalidArgumentError("the network has no outputs; call mark_output")
+        names = {old: tensor.name for old, tensor in self._tensors.items() if tensor.name != old}
+        return _Edits(self._chosen_shapes(), [tensor.model_name for tensor in self._outputs], names, {})
 
     def _describe(self, name: str) -> tuple[str, Sequence[int]]:
-        model, shapes = self._parsed(), self._chosen_shapes()
-        if not shapes or self._tensors[name].is_network_input:
-            return model.describe(name)
-        if self._reshaped is None or self._reshaped[0] != shapes:
-            self._reshaped = shapes, model.edited(shapes, [entry["name"] for entry in model.report["outputs"]], {}, [])
-        return self._reshaped[1].describe(name)
+        """Unmarking an output hides nothing, and marking one costs a new outline only if no output needed it before."""
+        outlined, outline = self._outline
+        edits = outlined._replace(input_shapes=self._chosen_shapes())
+        if self._tensors[name].is_network_output and outline.tensor(name) is None and name not in outline.outputs:
+            edits = edits._replace(outputs=[*outline.outputs, name])
+        if edits != outlined:
+            outline = _quiet_outline(self._edited(edits))
+            self._outline = edits, outline
+        described = outline.tensor(name)
+        if described is None and outline.blockers:
+            raise InvalidArgumentError(f"the shape of {name!r} is unknown: {outline.blockers[0]}")
+        return described or ("float32", [])
 
-    def _layers(self) -> list[ILayer]:
-        def tensors(names: Sequence[str]) -> list[ITensor | None]:
-            return [self._tensor(name) if name else None for name in names]
+    def _fits_dla(self, layer: ILayer, profiles: Profiles, int8: bool) -> bool:
+        edits = self._edits_of_tensors()
+        if self._dla_answer[0] != (question := (edits, profiles, int8)):
+            with _log.diverted():
+                self._dla_answer = question, self._edited(edits).nodes_fit_for_dla(profiles, int8)
+        return self._dla_answer[1][layer._index]
 
-        if self._walked_layers is None:
-            self._walked_layers = [
-                ILayer(node.name or f"{node.op_type}_{index}", node.op_type, tensors(node.input), tensors(node.output))
-                for index, node in enumerate(self._model.proto.graph.node if self._model else [])
-            ]
-        return self._walked_layers
-
-    def _edited_model(self) -> OnnxModel:
-        model, shapes, layers = self._parsed(), self._chosen_shapes(), self._walked_layers or []
-        names = {old: tensor.name for old, tensor in self._tensors.items() if tensor.name != old}
-        outputs = [tensor.model_name for tensor in self._outputs]
-        if not outputs:
-            raise InvalidArgumentError("the network has no outputs; call mark_output")
-        same_outputs = outputs == [entry["name"] for entry in model.report["outputs"]]
-        same_pinned_names = all(
-            layer.name == model.proto.graph.node[index].name for index, layer in enumerate(layers) if pin_of(layer)
-        )
-        if not shapes and not names and same_outputs and same_pinned_names:
-            return model
-        return model.edited(shapes, outputs, names, [layer.name for layer in layers])
-
-    def _build_options(self) -> dict[str, Any]:
-        """The model, and what was set on its tensors and layers, as arguments of `ingot.build`."""
-        io_types = {}
+    def _border_types(self) -> dict[str, str]:
+        types = {}
         for tensor in (*self._inputs, *self._outputs):
             if not tensor.allowed_formats >> int(TensorFormat.LINEAR) & 1:
-                raise UnsupportedError(f"{tensor.name!r} excludes TensorFormat.LINEAR, which is all that Ingot has")
+                raise UnsupportedError(
+                    f"{tensor.name!r} excludes TensorFormat.LINEAR, which is all that this API has; "
+                    "the DLA's formats are in ingot.build(io_formats=...) and in ingotexec"
+                )
             if tensor.chosen_dtype is None:
                 continue
-            chosen, own = TYPE_NAMES.get(tensor.chosen_dtype), self._describe(tensor.model_name)[0]
-            if chosen is None or (chosen == "int8" and own != chosen):  # To TensorRT, that means scaled integers.
+            chosen = TYPE_NAMES.get(tensor.chosen_dtype)
+            if chosen == self._describe(tensor.model_name)[0]:
+                continue
+            if chosen is None or chosen == "int8":  # To TensorRT, that means scaled integers.
                 raise UnsupportedError(f"{tensor.name!r} cannot be quantised to {tensor.chosen_dtype} at the boundary")
-            io_types[tensor.name] = chosen
-        model = self._edited_model()
-        return {
-            "model": model.source,
-            "external_data": model.folder,
-            "io_types": io_types,
-            "pins": {layer.name: pin for layer in self._walked_layers or [] if (pin := pin_of(layer))},
-            "dynamic_ranges": {
-                t.name: max(map(abs, t.dynamic_range)) for t in self._tensors.values() if t.dynamic_range
-            },
+            types[tensor.name] = chosen
+        return types
+
+    def _build_options(self, profiles: Profiles, devices: Mapping[ILayer, Any]) -> dict[str, Any]:
+        """The edited model, and what was set on its tensors and layers, as arguments of `ingot.build`."""
+        node_names = {layer._index: layer.name for layer in self._layers if layer.name != layer._model_name}
+        model = self._edited(self._edits_of_tensors()._replace(node_names=node_names))
+        options = {"model": model, "io_types": self._border_types(), "node_devices": {}}
+        ranges = {t.name: max(map(abs, t.dynamic_range)) for t in self._tensors.values() if t.dynamic_range}
+        if not ranges and not devices and not any(map(pin_of, self._layers)):
+            return options
+        outline = _quiet_outline(model, profiles)
+        patterns = {layer: pattern for layer in self._layers if (pattern := outline.pin_pattern(layer._index))}
+        return options | {
+            "dynamic_ranges": outline.usable_ranges(ranges),
+            "pins": {pattern: pin for layer, pattern in patterns.items() if (pin := pin_of(layer))},
+            "node_devices": {name: devices[layer].name.lower() for layer, name in patterns.items() if layer in devices},
         }
-
-
-@dataclasses.dataclass
-class ParserError:
-    _code: Any
-    _text: str
-
-    def code(self) -> Any:
-        return self._code
-
-    def desc(self) -> str:
-        return self._text
-
-    def file(self) -> str:
-        return ""
-
-    def func(self) -> str:
-        return ""
-
-    def line(self) -> int:
-        return 0
-
-    def node(self) -> int:
-        """The text names the node."""
-        return -1
-
-    def __str__(self) -> str:
-        return f"{self._code.name}: {self._text}"
-
-
-class OnnxParser(Scoped):
-    def __init__(self, network: INetworkDefinition, logger: ILogger) -> None:
-        self._network, self.logger = network, logger
-        self._errors: list[ParserError] = []
-        self.flags = 0  # They choose among TensorRT's ways to normalise, and have no effect.
-
-    def parse(self, model: bytes | bytearray | memoryview, path: str | None = None) -> bool:
-        return self._read(bytes(model), "." if path is None else os.path.dirname(path) or ".")
-
-    def parse_from_file(self, model: str | os.PathLike[str]) -> bool:
-        return self._read(os.fspath(model), "")
-
-    def _read(self, source: str | bytes, folder: str) -> bool:
-        if self._network._model is not None:
-            left_out("parsing two models into one network", "create another network")
-        try:
-            model = OnnxModel(source, folder)
-            errors = [ParserError(ErrorCode.UNSUPPORTED_NODE, text) for text in model.report["blockers"]]
-        except Error as error:
-            errors = [ParserError(ErrorCode.MODEL_DESERIALIZE_FAILED, str(error))]
-        for entry in errors:
-            self.logger.log(Severity.ERROR, entry.desc())
-        self._errors += errors
-        if not errors:
-            self._network._adopt(model)
-        return not errors
-
-    def set_builder_config(self, config: object) -> bool:
-        """Parsing does not depend on it."""
-        return True
-
-    @property
-    def num_errors(self) -> int:
-        return len(self._errors)
-
-    def get_error(self, index: int) -> ParserError:
-        return self._errors[index]
-
-    def clear_errors(self) -> None:
-        self._errors.clear()
-
-    def set_flag(self, flag: Any) -> None:
-        self.flags |= 1 << int(flag)
-
-    def clear_flag(self, flag: Any) -> None:
-        self.flags &= ~(1 << int(flag))
-
-    def get_flag(self, flag: Any) -> bool:
-        return bool(self.flags >> int(flag) & 1)

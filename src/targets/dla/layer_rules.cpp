@@ -25,6 +25,13 @@ class LayerCheck {
       : node_(node), chip_(chip), arithmetic_(arithmetic) {}
 
   std::optional<std::string> run() {
+    // This comes first, because the rewrites that would give an operator a layer need fixed shapes too.
+    for (const Values* values : {&node_.inputs(), &node_.outputs()}) {
+      for (const Value* value : *values) {
+        if (is_static(value->shape())) continue;
+        return formatted("the DLA needs fixed shapes, and not {}; give each input one shape", value->shape());
+      }
+    }
     const auto check = check_for_operator();
     if (check == nullptr) {
       return node_.as<MatMul>() != nullptr ? "the DLA multiplies only one row for each image, and by constant weights"
@@ -71,7 +78,6 @@ class LayerCheck {
     require(value.dtype() == DType::kFloat32 || value.dtype() == DType::kFloat16, "the DLA does not compute in {}",
             value.dtype());
     if (value.constant() != nullptr) return;
-    require(is_static(value.shape()), "the DLA needs fixed shapes, which --shape gives, and not {}", value.shape());
     require(value.rank() == 4, "the DLA needs tensors of four axes, and not {}", value.shape());
     if (broken_) return;
     const Dims dims = evaluate(value.shape());

@@ -100,7 +100,7 @@ bool emulate_model(const std::string& model, const EmulateRequest& request) {
                              .optimization_level = request.number("level"),
                              .gpu_tier = request.settings.at("tier")};
   BuildLimits limits(options);
-  Graph graph = onnx::import_file(model, options.profiles);
+  Graph graph = onnx::import_graph(Model::load(model), options.profiles);
   simplify(graph);
   assign_precision(graph, precision);
   if (request.number("every") != 0) expose_every_tensor(graph);

@@ -1,0 +1,3 @@
+if(TARGET Ingot::nvinfer)
+  ingot_test(nvinfer USES Ingot::nvinfer Ingot::ingot)
+endif()
