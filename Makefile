@@ -21,7 +21,8 @@ CMAKE_FLAGS ?= -DINGOT_UNITY=ON
 VENV := .venv
 PYTHON := $(VENV)/bin/python
 PROGRAMS := ingot ingotexec
-GPU_TESTS := test_cpu $(patsubst tests/%/CMakeLists.txt,test_%,$(wildcard tests/cuda*/CMakeLists.txt tests/operators/CMakeLists.txt))
+EXAMPLES := own_api tensorrt_build
+GPU_TESTS := test_cpu test_nvinfer $(patsubst tests/%/CMakeLists.txt,test_%,$(wildcard tests/cuda*/CMakeLists.txt tests/operators/CMakeLists.txt))
 SOURCES = git ls-files --cached --others --exclude-standard
 CLANG_FORMATTED = $(shell $(SOURCES) '*.c' '*.cpp' '*.h' '*.cuh' '*.js')
 TYPED_PYTHON = $(shell $(SOURCES) '*.py' '*.pyi' ':!tests')
@@ -73,9 +74,9 @@ format: $(VENV)/installed
 	$(VENV)/bin/ruff format
 
 dist: configure
-	cmake --build $(BUILD) -j $(JOBS) --target $(PROGRAMS) $(GPU_TESTS) \
+	cmake --build $(BUILD) -j $(JOBS) --target $(PROGRAMS) $(EXAMPLES) $(GPU_TESTS) \
 	  $$(grep -q INGOT_PYTHON:BOOL=ON $(BUILD)/CMakeCache.txt && echo python_package)
-	scripts/make-bundle $(BUILD) dist $(PROGRAMS) $(GPU_TESTS)
+	scripts/make-bundle $(BUILD) dist $(PROGRAMS) $(EXAMPLES) $(GPU_TESTS)
 
 deb: configure
 	@scripts/install-packages deb
