@@ -116,7 +116,7 @@ def test_a_network_can_be_walked_and_edited(digits_model, images, digits_answer)
     source = network.get_input(0)
     assert (source.name, source.shape, source.dtype) == ("image", (-1, 1, 8, 8), trt.float32)
     source.shape, source.name, source.dtype = (4, 1, 8, 8), "pixels", trt.float16
-    assert network.get_output(0).shape == (4, 10)
+    assert network.get_output(0).shape == (4, 10) and (1,) + source.shape + (2,) == (1, 4, 1, 8, 8, 2)  # noqa: RUF005
     first = next(layer for layer in network if layer.type == trt.LayerType.CONVOLUTION)
     assert first.get_input(0) is source and first.get_output(0).shape == (4, 16, 8, 8)
     network.mark_output(first.get_output(0))
@@ -220,6 +220,12 @@ def test_failures_are_logged_or_explained(digits_model):
         job.builder.build_serialized_network(job.network, job.config).create_execution_context()
     with pytest.raises(NotImplementedError, match="layer by layer"):
         job.network.add_concatenation([])
+    with pytest.raises(TypeError, match="addresses, not arrays"):
+        context.execute_v2([np.ones(1), np.ones(1)])
+    with pytest.raises(TypeError, match="'rb'"):
+        trt.Runtime(job.logger).deserialize_cuda_engine("model.engine")
+    with pytest.raises(AttributeError, match="fp16_mode"):
+        job.builder.fp16_mode = True
     with pytest.raises(AttributeError, match="stride"):
         job.network[0].stride = (2, 2)
     with pytest.raises(NotImplementedError, match="plugins"):

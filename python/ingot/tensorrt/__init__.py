@@ -32,6 +32,7 @@ from .enums import (
     OnnxParserFlag,
     PreviewFeature,
     ProfilingVerbosity,
+    QuantizationFlag,
     TacticSource,
     TensorFormat,
     TensorIOMode,

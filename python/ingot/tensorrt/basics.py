@@ -1,7 +1,9 @@
 """Small types that the rest of TensorRT's API passes around."""
 
 import math
+import numbers
 import operator
+import os
 from collections.abc import Iterable
 from typing import Any, NoReturn, TypeVar
 
@@ -20,6 +22,32 @@ class Scoped:
         return None
 
 
+class Settings(Scoped):
+    """Like TensorRT's classes, it refuses attributes that it does not know, so that no setting is lost in silence."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_") and not hasattr(type(self), name):
+            raise AttributeError(f"Ingot's {type(self).__name__} has no setting {name!r}")
+        super().__setattr__(name, value)
+
+
+def address_of(memory: Any) -> int:
+    """An array of one element would convert to an int too, and its value be taken for an address."""
+    if hasattr(memory, "shape") and not isinstance(memory, numbers.Integral):
+        raise TypeError(
+            "TensorRT's API takes addresses, not arrays: give tensor.data_ptr() in PyTorch, array.data.ptr in CuPy, "
+            "or, without a GPU, array.ctypes.data in NumPy"
+        )
+    return 0 if memory is None else int(memory)
+
+
+def bytes_of(data: Any, what: str) -> memoryview:
+    if data is None or isinstance(data, str | os.PathLike):
+        instead = "the step that made it has failed; see its log" if data is None else "read the file in mode 'rb'"
+        raise TypeError(f"{what} is given as bytes, not as {type(data).__name__}: {instead}")
+    return memoryview(data)
+
+
 def left_out(what: str, instead: str) -> NoReturn:
     raise NotImplementedError(f"Ingot does not offer {what}; {instead}")
 
@@ -34,6 +62,12 @@ class Dims(list[int]):
 
     def __getitem__(self, index: Any) -> Any:
         return tuple(self)[index]
+
+    def __add__(self, other: Iterable[int]) -> Any:  # type: ignore[override]
+        return Dims([*self, *other])
+
+    def __radd__(self, other: Iterable[int]) -> Any:
+        return Dims([*other, *self])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, list | tuple) and tuple(self) == tuple(other)

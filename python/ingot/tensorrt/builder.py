@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .. import Engine, build, machine_info
 from ..errors import InvalidArgumentError
-from .basics import IHostMemory, Scoped
+from .basics import IHostMemory, Settings
 from .calibration import Calibration
 from .config import IBuilderConfig, IOptimizationProfile
 from .engine import ICudaEngine
@@ -35,16 +35,20 @@ def _architecture() -> int:
     return gpu["architecture"] if gpu else 0
 
 
-class Builder(Scoped):
+class Builder(Settings):
     num_DLA_cores = 0  # The simulated DLA is not counted, so that no script picks it by itself.
     max_DLA_batch_size = 4096
     # Ingot builds both on every target, so scripts that ask should go on to request them.
     platform_has_fast_fp16 = platform_has_fast_int8 = True
+    max_threads = 0
+    max_batch_size = 1  # It has no effect on an ONNX model, in TensorRT either.
 
     def __init__(self, logger: ILogger) -> None:
-        self.logger = logger
-        self.max_threads = 0
-        self.max_batch_size = 1  # It has no effect on an ONNX model, in TensorRT either.
+        self._logger = logger
+
+    @property
+    def logger(self) -> ILogger:
+        return self._logger
 
     @property
     def platform_has_tf32(self) -> bool:

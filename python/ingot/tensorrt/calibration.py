@@ -10,6 +10,7 @@ import numpy as np
 from .. import _native
 from .._host_arrays import Array
 from ..errors import Error, InvalidArgumentError
+from .basics import address_of
 from .enums import CalibrationAlgoType
 
 
@@ -92,7 +93,7 @@ class Calibration:
                 raise InvalidArgumentError(f"get_batch gave {len(addresses)} addresses for {list(self._inputs)}")
             pieces = {}
             for address, (name, (dtype, shape, tuned)) in zip(addresses, self._inputs.items(), strict=True):
-                array = _native.read_memory(int(address), dtype, shape)
+                array = _native.read_memory(address_of(address), dtype, shape)
                 # A calibration profile may have a larger batch than the engine takes.
                 divides = array.ndim > 0 and tuned[0] > 0 and shape[0] % tuned[0] == 0
                 pieces[name] = np.split(array, shape[0] // tuned[0]) if divides else [array]

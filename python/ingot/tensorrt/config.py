@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _native
 from ..errors import UnsupportedError
-from .basics import Dims, IHostMemory, Scoped, left_out
+from .basics import Dims, IHostMemory, Scoped, Settings, left_out
 from .enums import BuilderFlag, DeviceType, EngineCapability, MemoryPoolType, ProfilingVerbosity
 from .layers import ILayer
 from .network import INetworkDefinition
@@ -54,9 +54,7 @@ class ITimingCache(Scoped):
         return True
 
 
-class IBuilderConfig(Scoped):
-    """Like TensorRT's, it refuses attributes that it does not know, so that no setting is lost in silence."""
-
+class IBuilderConfig(Settings):
     flags = 0
     int8_calibrator: Any = None
     builder_optimization_level = 3
@@ -78,11 +76,6 @@ class IBuilderConfig(Scoped):
         self._preview_features: dict[Any, bool] = {}
         self._tactic_sources = 0
         self._timing_cache: ITimingCache | None = None
-
-    def __setattr__(self, name: str, value: object) -> None:
-        if not name.startswith("_") and not hasattr(type(self), name):
-            raise AttributeError(f"Ingot's IBuilderConfig has no setting {name!r}")
-        super().__setattr__(name, value)
 
     def set_flag(self, flag: Any) -> None:
         self.flags |= 1 << int(flag)
@@ -146,6 +139,9 @@ class IBuilderConfig(Scoped):
 
     def get_preview_feature(self, feature: Any) -> bool:
         return self._preview_features.get(feature, False)
+
+    def set_quantization_flag(self, flag: Any) -> None:
+        """Ingot always calibrates before fusion."""
 
     def set_device_type(self, layer: ILayer, device_type: Any) -> None:
         self._device_types[layer] = device_type

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import Context, TensorInfo, _native
 from ..errors import InvalidArgumentError
-from .basics import Dims, Scoped, left_out, volume
+from .basics import Dims, Scoped, address_of, left_out, volume
 from .enums import data_type
 from .logger import or_logged
 
@@ -96,8 +96,9 @@ class IExecutionContext(Scoped):
     def get_binding_shape(self, binding: int | str) -> Dims:
         return self.get_tensor_shape(binding)
 
+    @or_logged(None)
     def get_tensor_strides(self, name: int | str) -> Dims:
-        shape = self.get_tensor_shape(name)
+        shape = self.get_tensor_shape(self.engine._tensor(name).name)
         return Dims(max(volume(shape[axis + 1 :]), -1) for axis in range(len(shape)))
 
     get_strides = get_tensor_strides
@@ -107,6 +108,10 @@ class IExecutionContext(Scoped):
         return _bytes_of(self.engine._tensor(name), self._native.max_output_shape(name))
 
     # Memory.
+
+    def update_device_memory_size_for_shapes(self) -> int:
+        """A context finds its own working memory, so the caller need set none aside."""
+        return 0
 
     def _bind(self, name: str, address: int) -> None:
         if self._addresses.get(name) == address and name not in self._allocators:
@@ -122,7 +127,7 @@ class IExecutionContext(Scoped):
 
     @or_logged(False)
     def set_tensor_address(self, name: str, memory: int | None) -> bool:
-        self._bind(self.engine._tensor(name).name, int(memory or 0))
+        self._bind(self.engine._tensor(name).name, address_of(memory))
         return True
 
     def get_tensor_address(self, name: str) -> int:
@@ -146,7 +151,7 @@ class IExecutionContext(Scoped):
         size = max(_bytes_of(self._outputs[name], shape), 1)
         address = allocator.reallocate_output_async(name, self.get_tensor_address(name), size, ALIGNMENT, stream)
         allocator.notify_shape(name, Dims(shape))
-        return int(address or 0)
+        return address_of(address)
 
     # Execution.
 
@@ -172,7 +177,7 @@ class IExecutionContext(Scoped):
         first = self.active_optimization_profile * count
         own = bindings[first : first + count] if len(bindings) >= first + count else bindings
         for name, address in zip(self.engine, own, strict=False):
-            self._bind(name, int(address or 0))
+            self._bind(name, address_of(address))
 
     @or_logged(False)
     def execute_async_v3(self, stream_handle: int) -> bool:

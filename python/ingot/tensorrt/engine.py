@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import Engine, TensorInfo, deserialize
 from ..errors import InvalidArgumentError
-from .basics import Dims, IHostMemory, Scoped
+from .basics import Dims, IHostMemory, Scoped, bytes_of
 from .context import IExecutionContext
 from .enums import (
     DataType,
@@ -86,6 +86,9 @@ class ICudaEngine(Scoped):
     def get_tensor_format(self, name: int | str, profile_index: int = 0) -> Any:
         return TensorFormat.LINEAR
 
+    def get_tensor_format_desc(self, name: int | str, profile_index: int = 0) -> str:
+        return f"Row major linear {self._tensor(name).dtype} format (kLINEAR)"
+
     def get_tensor_location(self, name: int | str) -> Any:
         return TensorLocation.DEVICE
 
@@ -108,6 +111,7 @@ class ICudaEngine(Scoped):
     get_binding_vectorized_dim = get_tensor_vectorized_dim
     get_binding_components_per_element = get_tensor_components_per_element
     get_binding_bytes_per_component = get_tensor_bytes_per_component
+    get_binding_format_desc = get_tensor_format_desc
     get_location = get_tensor_location
     is_shape_binding = is_shape_inference_io
 
@@ -164,4 +168,4 @@ class Runtime(Scoped):
     @or_logged(None)
     def deserialize_cuda_engine(self, serialized_engine: bytes | bytearray | memoryview) -> ICudaEngine | None:
         with logging_to(self.logger):
-            return ICudaEngine(deserialize(serialized_engine), self.logger)
+            return ICudaEngine(deserialize(bytes_of(serialized_engine, "an engine")), self.logger)

@@ -106,6 +106,7 @@ PreviewFeature = _numbered(
     "PreviewFeature", "PROFILE_SHARING_0806 FASTER_DYNAMIC_SHAPES_0805 DISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805"
 )
 ProfilingVerbosity = _numbered("ProfilingVerbosity", "LAYER_NAMES_ONLY NONE DETAILED")
+QuantizationFlag = _numbered("QuantizationFlag", "CALIBRATE_BEFORE_FUSION")
 Severity = enum.IntEnum("Severity", "INTERNAL_ERROR ERROR WARNING INFO VERBOSE", start=0)
 TacticSource = _numbered("TacticSource", "CUBLAS CUBLAS_LT CUDNN EDGE_MASK_CONVOLUTIONS JIT_CONVOLUTIONS")
 TensorFormat = _numbered(

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _native
 from ..errors import Error
-from .basics import Scoped, left_out
+from .basics import Scoped, bytes_of, left_out
 from .enums import ErrorCode, Severity
 from .logger import ILogger
 from .network import INetworkDefinition
@@ -51,7 +51,8 @@ class OnnxParser(Scoped):
 
     def parse(self, model: bytes | bytearray | memoryview, path: str | None = None) -> bool:
         folder = "." if path is None else os.path.dirname(path) or "."
-        return self._read(lambda: _native.Model.deserialize(np.frombuffer(model, np.uint8), folder))
+        data = np.frombuffer(bytes_of(model, "a model"), np.uint8)
+        return self._read(lambda: _native.Model.deserialize(data, folder))
 
     def parse_from_file(self, model: str | os.PathLike[str]) -> bool:
         return self._read(lambda: _native.Model.load(os.fspath(model)))
