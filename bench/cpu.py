@@ -69,6 +69,8 @@ def peak_mb(pid: int) -> float:
 
 def run_peer(peer: str, model: str, inputs_file: str, symbols: str, threads: str, seconds: str, report: str) -> None:
     inputs = dict(np.load(inputs_file))
+    # OpenVINO would import its model converter, which reports its use over the network.
+    sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
     runtime = importlib.import_module(peer)
     baseline = peak_mb(os.getpid())
     infer: Callable[[], object]

@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include <algorithm>
 
 #include "cpu/model.h"
@@ -91,7 +93,7 @@ TEST_F(CpuConv, EveryWinogradTactic) {
   const Values outputs{relu(add(conv(first, 80, 3), first)), b.apply(Fn::kSilu, {conv(x, 16, 3)})};
   compile(outputs);
   auto plan = from_datum<Plan>(stage.plan);
-  for (const Tactic tactic : {Tactic{4, 18}, Tactic{2, 66}}) {
+  for (const Tactic tactic : {Tactic{4, 18}, Tactic{2, 66}, Tactic{4, 18, true}, Tactic{2, 66, true}}) {
     for (Step& step : plan.steps) {
       if (step.kind != Step::Kind::kConv) continue;
       EXPECT_NE(step.tactic.winograd, 0);
@@ -100,6 +102,12 @@ TEST_F(CpuConv, EveryWinogradTactic) {
     stage.plan = to_datum(plan);
     check(outputs, {{{"n", 2}, {"h", 13}}, {{"n", 1}, {"h", 1}}});
   }
+}
+
+TEST_F(CpuConv, WinogradKeepsOnlyTheLargestWeightsCompact) {
+  Value* x = input({1, 512, 13, 13});
+  compile({conv(conv(conv(x, 512, 3), 256, 3), 128, 3)});
+  EXPECT_THAT(tactics(), testing::ContainsRegex("winograd4x4_compact_tiles.. winograd.x._tiles.. winograd.x._tiles"));
 }
 
 TEST_F(CpuConv, TimedTacticsAreRecordedAsMeasured) {

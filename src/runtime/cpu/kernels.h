@@ -14,6 +14,7 @@ using Index = std::int64_t;
 
 /// Floats in the widest vector of any instruction set. Plans that pad to it suit them all.
 inline constexpr Index kMaxLanes = 16;
+inline constexpr Index kMaxPanelColumns = 4 * kMaxLanes;
 /// Rows that the matrix kernel keeps in registers.
 inline constexpr Index kTileRows = 6;
 /// Quantised activations are held as unsigned bytes around this value, which is what x86's dot product wants.
@@ -56,8 +57,9 @@ struct Block {
   /// Sums to go on from, in whole vectors, or null.
   const void* initial = nullptr;
   Index initial_stride = 0;  ///< In words.
-  /// How much to fetch into the cache meanwhile, from the end of `weights` on.
+  /// How much to fetch into the cache meanwhile, from `prefetch` on, or else from the end of `weights`.
   Index prefetch_bytes = 0;
+  const std::byte* prefetch = nullptr;
   /// Whether the sink's rows are likely to be far from the core, and worth fetching while the sums are taken.
   bool fetches_results = false;
 };
@@ -99,6 +101,8 @@ struct WindowBlock {
 
 /// Winograd's transforms for a tile of `size` x `size` results. Channels come in whole vectors.
 struct WinogradKernels {
+  /// From [depth][tap][width] to [depth][width] at `out + p * position_stride`, for each position p.
+  void (*transform_weights)(const float* filters, Index depth, Index width, float* out, Index position_stride);
   /// Pixel p is at `table[p * table_stride]`, and position p goes to `out + p * position_stride`.
   void (*transform_input)(const std::byte* const* table, Index table_stride, Index channels, float* out,
                           Index position_stride);
@@ -144,6 +148,8 @@ struct Kernels {
   void (*window)(const WindowBlock& block, const Sink& sink);
   WinogradKernels winograd2;
   WinogradKernels winograd4;
+
+  const WinogradKernels& winograd(Index size) const { return size == 2 ? winograd2 : winograd4; }
 };
 
 /// Every set that this processor can run, the fastest last.

@@ -8,25 +8,14 @@ namespace {
 
 float float_at(const std::byte* address) { return *reinterpret_cast<const float*>(address); }
 
-using WinogradRows = std::vector<std::array<float, 3>>;
-
-// Row p evaluates the filter at point p, over the product of that point's distances to the others.
-const WinogradRows& winograd_rows(int size) {
-  constexpr float a = kWinogradInner;
-  constexpr float b = kWinogradOuter;
-  constexpr float at_a = 2 * a * a * (a * a - b * b);
-  constexpr float at_b = 2 * b * b * (b * b - a * a);
-  static const WinogradRows two{{1, 0, 0}, {0.5F, 0.5F, 0.5F}, {0.5F, -0.5F, 0.5F}, {0, 0, 1}};
-  static const WinogradRows four{{1 / (a * a * b * b), 0, 0},         {1 / at_a, a / at_a, a * a / at_a},
-                                 {1 / at_a, -a / at_a, a * a / at_a}, {1 / at_b, b / at_b, b * b / at_b},
-                                 {1 / at_b, -b / at_b, b * b / at_b}, {0, 0, 1}};
-  return size == 2 ? two : four;
-}
-
 }  // namespace
 
 WeightLayout::WeightLayout(const Step& step, const Kernels& kernels, const Bindings& bindings)
-    : lanes_(kernels.lanes), panel_columns_(kernels.panel_columns), winograd_(step.tactic.winograd) {
+    : lanes_(kernels.lanes),
+      panel_columns_(kernels.panel_columns),
+      winograd_(step.tactic.winograd),
+      compact_(step.tactic.compact_weights),
+      transforms_(kernels.winograd(winograd_)) {
   const Strided weights(step.inputs[1], bindings);
   const int stack_rank = step.kind == Step::Kind::kMatMul ? step.axis : 1;
   stack_.assign(weights.shape.begin(), weights.shape.begin() + stack_rank);
@@ -53,7 +42,7 @@ WeightLayout::WeightLayout(const Kernels& kernels, Index columns, Index column_s
 
 void WeightLayout::measure() {
   words_ = divide_up(std::ssize(depth_offsets_) / taps_, is_quantized() ? 4 : 1);
-  column_bytes_ = (winograd_ != 0 ? Index{winograd_ + 2} * (winograd_ + 2) : taps_) * words_ * kFloatBytes;
+  column_bytes_ = (winograd_ != 0 && !compact_ ? Index{winograd_ + 2} * (winograd_ + 2) : taps_) * words_ * kFloatBytes;
   matrix_bytes_ = pad_to(columns_, lanes_) * (column_bytes_ + (is_quantized() ? 2 * kFloatBytes : 0));
 }
 
@@ -88,32 +77,16 @@ void WeightLayout::pack_floats(const std::byte* source, Index panel, float* pack
 }
 
 void WeightLayout::pack_winograd(const std::byte* source, Index panel, float* packed) const {
-  constexpr Index kRun = 4;  // Divides every width, and is short enough for the compiler to make one vector of.
-  using Run = std::array<float, kRun>;
-  const auto mix = [](const std::array<float, 3>& row, const Run& x, const Run& y, const Run& z) {
-    Run mixed;
-    for (Index i = 0; i < kRun; ++i) mixed[i] = row[0] * x[i] + row[1] * y[i] + row[2] * z[i];
-    return mixed;
-  };
-  const WinogradRows& rows = winograd_rows(winograd_);
   const Index width = width_of(panel);
+  std::array<float, 9 * kMaxPanelColumns> filters;
   for (Index k = 0; k < words_; ++k) {
-    for (Index column = 0; column < width; column += kRun) {
-      Run filter[9];
-      for (Index tap = 0; tap < 9; ++tap) {
-        const std::byte* from = source + depth_offsets_[tap * words_ + k] + column * column_stride_;
-        for (Index i = 0; i < kRun; ++i) filter[tap][i] = float_at(from + i * column_stride_);
-      }
-      float* to = packed + k * width + column;
-      for (const auto& down : rows) {
-        Run half[3];
-        for (int x = 0; x < 3; ++x) half[x] = mix(down, filter[x], filter[3 + x], filter[6 + x]);
-        for (const auto& along : rows) {
-          std::ranges::copy(mix(along, half[0], half[1], half[2]), to);
-          to += words_ * width;
-        }
-      }
+    float* to = compact_ ? packed + k * 9 * width : filters.data();
+    for (Index tap = 0; tap < 9; ++tap) {
+      const std::byte* from = source + depth_offsets_[tap * words_ + k];
+      for (Index column = 0; column < width; ++column)
+        to[tap * width + column] = float_at(from + column * column_stride_);
     }
+    if (!compact_) transforms_.transform_weights(to, 1, width, packed + k * width, words_ * width);
   }
 }
 

@@ -5,7 +5,7 @@
 namespace ingot::cpu {
 
 /// A stack of weight matrices, and the order in which the matrix kernel reads them: for each matrix, for each panel
-/// of columns, [position][tap][word][column]. There is one position unless the weights are transformed for Winograd.
+/// of columns, [tap][word][column]. For Winograd it is [position][word][column], or if compact [word][tap][column].
 /// Quantised matrices are followed by each column's first sum and then its scale.
 class WeightLayout {
  public:
@@ -52,6 +52,8 @@ class WeightLayout {
   Dims depth_offsets_;  // For each tap, for each element.
   Index taps_ = 1;
   int winograd_ = 0;
+  bool compact_ = false;
+  WinogradKernels transforms_{};
   const float* column_scales_ = nullptr;
   float activation_scale_ = 0;
   int quantized_offset_ = 0;

@@ -82,9 +82,12 @@ struct Tactic {
   int winograd = 0;
   /// The most rows, or Winograd tiles, that meet one block of weights while it is cached.
   std::int64_t block_rows = 96;
+  /// Winograd's weights stay 3x3, and are transformed for each block. That spares memory, and the time to read it.
+  bool compact_weights = false;
 
   static constexpr auto fields() {
-    return std::tuple{Field{"winograd", &Tactic::winograd}, Field{"block_rows", &Tactic::block_rows}};
+    return std::tuple{Field{"winograd", &Tactic::winograd}, Field{"block_rows", &Tactic::block_rows},
+                      Field{"compact_weights", &Tactic::compact_weights}};
   }
 };
 

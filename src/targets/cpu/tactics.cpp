@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <map>
 
 namespace ingot::cpu {
 namespace {
@@ -56,7 +58,8 @@ Candidate direct_candidate(const Step& step, std::int64_t block_rows) {
            total / kCyclesPerMicrosecond}};
 }
 
-Candidate winograd_candidate(const Step& step, int size, std::int64_t block_tiles) {
+Candidate winograd_candidate(const Step& step, const Tactic& tactic) {
+  const auto [size, block_tiles, compact] = tactic;
   const Shape& shape = step.shape;
   const double tiles = typical_count({shape[0], ceil_div(shape[1], size), ceil_div(shape[2], size)});
   const double positions = (size + 2) * (size + 2);
@@ -64,13 +67,16 @@ Candidate winograd_candidate(const Step& step, int size, std::int64_t block_tile
   const auto out = static_cast<double>(shape.back().typical());
   const double block = std::min(tiles, static_cast<double>(block_tiles));
   const double products = tiles * positions * in * out / kMultiplyAddsPerCycle * (1 + 1 / std::max(block, 1.0));
+  const double blocks = std::ceil(tiles / static_cast<double>(block_tiles));
   const double transforms = tiles * positions * (in + out) * 0.35;
   const double cycles = (products + transforms) * crowding(block * positions * (in + 64) * 4);
   const double weight_bytes = positions * in * out * 4;
   // Transformed weights are larger, so they must earn their memory.
-  const double total = with_weights(cycles, weight_bytes, std::ceil(tiles / block_tiles)) + 0.1 * weight_bytes;
-  return {{size, block_tiles},
-          {formatted("winograd{0}x{0}_tiles{1}", size, block_tiles), total / kCyclesPerMicrosecond}};
+  double total = with_weights(cycles, weight_bytes, blocks) + 0.1 * weight_bytes;
+  // Compact weights are transformed for each block, and multiplied in short slices.
+  if (compact) total += 0.25 * blocks * positions * in * out + 0.1 * products;
+  const std::string name = formatted("winograd{0}x{0}_{1}tiles{2}", size, compact ? "compact_" : "", block_tiles);
+  return {tactic, {name, total / kCyclesPerMicrosecond}};
 }
 
 std::string name_of(const Step& step) {
@@ -102,6 +108,27 @@ bool can_work_in_bands(const Step& step) {
   return step.kind == Step::Kind::kDepthwise || step.kind == Step::Kind::kPool;
 }
 
+std::vector<Candidate> ranked_candidates(const Step& step) {
+  if (!multiplies(step)) {
+    const double elements = typical_count(step.outputs.empty() ? step.shape : step.outputs[0].shape);
+    const double cycles = static_cast<double>(operations_of(step).typical()) / kMultiplyAddsPerCycle +
+                          8 * elements / kSharedCacheBytesPerCycle;
+    return {{{}, {name_of(step), cycles / kCyclesPerMicrosecond}}};
+  }
+  std::vector<Candidate> candidates;
+  for (const std::int64_t rows : {48, 96, 210}) candidates.push_back(direct_candidate(step, rows));
+  if (suits_winograd(step)) {
+    for (const int size : {4, 2}) {
+      for (const std::int64_t tiles : {18, 36, 66}) candidates.push_back(winograd_candidate(step, {size, tiles}));
+    }
+    if (typical_count(step.inputs[1].shape) * 4 > kOwnCacheBytes) {
+      for (const std::int64_t tiles : {18, 36, 66}) candidates.push_back(winograd_candidate(step, {4, tiles, true}));
+    }
+  }
+  std::ranges::stable_sort(candidates, {}, [](const Candidate& each) { return each.record.microseconds; });
+  return candidates;
+}
+
 }  // namespace
 
 Extent operations_of(const Step& step) {
@@ -124,22 +151,46 @@ Extent operations_of(const Step& step) {
   return results * std::ranges::count_if(step.program, computes);
 }
 
-std::vector<Candidate> ranked_tactics(const Step& step) {
-  if (!multiplies(step)) {
-    const double elements = typical_count(step.outputs.empty() ? step.shape : step.outputs[0].shape);
-    const double cycles = static_cast<double>(operations_of(step).typical()) / kMultiplyAddsPerCycle +
-                          8 * elements / kSharedCacheBytesPerCycle;
-    return {{{}, {name_of(step), cycles / kCyclesPerMicrosecond}}};
+std::vector<std::vector<Candidate>> ranked_tactics(const Plan& plan) {
+  constexpr double kGrowthAlwaysAllowed = 32 << 20;
+  constexpr double kMostSlowdown = 1.3;
+  const auto is_compact = [](const Candidate& each) { return each.tactic.compact_weights; };
+  struct Weights {
+    double growth = 0;
+    bool may_be_compact = true;
+    std::vector<std::size_t> steps;
+  };
+  std::vector<std::vector<Candidate>> all;
+  std::map<int, Weights> by_buffer;
+  for (const Step& step : plan.steps) {
+    const std::vector<Candidate>& candidates = all.emplace_back(ranked_candidates(step));
+    const int size = candidates.front().tactic.winograd;
+    if (size == 0) continue;
+    Weights& weights = by_buffer[step.inputs[1].buffer];
+    weights.growth =
+        std::max(weights.growth, typical_count(step.inputs[1].shape) / 9 * ((size + 2) * (size + 2) - 9) * 4);
+    weights.steps.push_back(all.size() - 1);
+    const auto compact = std::ranges::find_if(candidates, is_compact);
+    weights.may_be_compact &= compact != candidates.end() &&
+                              compact->record.microseconds <= kMostSlowdown * candidates.front().record.microseconds;
   }
-  std::vector<Candidate> candidates;
-  for (const std::int64_t rows : {48, 96, 210}) candidates.push_back(direct_candidate(step, rows));
-  if (suits_winograd(step)) {
-    for (const int size : {4, 2}) {
-      for (const std::int64_t tiles : {18, 36, 66}) candidates.push_back(winograd_candidate(step, size, tiles));
-    }
+
+  double constant_bytes = 0;
+  for (const Buffer& buffer : plan.buffers)
+    constant_bytes += buffer.constant ? static_cast<double>(buffer.constant->bytes()) : 0;
+  double excess = -std::max(constant_bytes, kGrowthAlwaysAllowed);
+  std::vector<Weights> largest_first;
+  for (const auto& [buffer, weights] : by_buffer) {
+    excess += weights.growth;
+    if (weights.may_be_compact) largest_first.push_back(weights);
   }
-  std::ranges::stable_sort(candidates, {}, [](const Candidate& each) { return each.record.microseconds; });
-  return candidates;
+  std::ranges::stable_sort(largest_first, std::greater{}, &Weights::growth);
+  for (const Weights& weights : largest_first) {
+    if (excess <= 0) break;
+    excess -= weights.growth;
+    for (const std::size_t step : weights.steps) std::erase_if(all[step], std::not_fn(is_compact));
+  }
+  return all;
 }
 
 void chain_steps(Plan& plan) {

@@ -13,8 +13,10 @@ struct Candidate {
   TacticRecord record;
 };
 
-/// The ways to run a step, at its typical shape, by rising estimate of the time on one core. There is at least one.
-std::vector<Candidate> ranked_tactics(const Step& step);
+/// For each step, the ways to run it at its typical shape, by rising estimate of the time on one core. There is at
+/// least one. Where Winograd would more than double a plan's weights, the largest stay compact if that costs little
+/// time.
+std::vector<std::vector<Candidate>> ranked_tactics(const Plan& plan);
 
 /// A multiply-add counts as two.
 Extent operations_of(const Step& step);

@@ -69,9 +69,10 @@ std::vector<std::vector<TacticRecord>> choose_tactics(Plan& plan, const BuildOpt
   const Deadline deadline(options.time_limit_seconds);
   const int threads = plan.items.typical() >= options.threads && options.threads > 0 ? 1 : options.threads;
 
+  const std::vector<std::vector<Candidate>> all_candidates = ranked_tactics(plan);
   std::vector<std::vector<TacticRecord>> all_records;
   for (Step& step : plan.steps) {
-    const std::vector<Candidate> candidates = ranked_tactics(step);
+    const std::vector<Candidate>& candidates = all_candidates[all_records.size()];
     std::vector<TacticRecord>& records = all_records.emplace_back();
     for (const Candidate& candidate : candidates) records.push_back(candidate.record);
 

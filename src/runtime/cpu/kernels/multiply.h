@@ -157,7 +157,7 @@ void multiply(const Block& block, const Sink& sink) {
 
   Prefetch prefetch{block.weights, 0};
   if (block.prefetch_bytes > 0) {
-    prefetch.next += words * vectors * kLanes * kWordBytes;
+    prefetch.next = block.prefetch != nullptr ? block.prefetch : block.weights + words * vectors * kLanes * kWordBytes;
     prefetch.step = std::min<Index>(64, (block.prefetch_bytes + tiles * words - 1) / (tiles * words));
   }
   for (Index row = 0; row < block.rows;) {

@@ -24,8 +24,8 @@ extern const Kernels kKernels = {
     .blend = &blend,
     .depthwise3x3 = &depthwise3x3,
     .window = &window,
-    .winograd2 = {&transform_input<2>, &transform_output<2>},
-    .winograd4 = {&transform_input<4>, &transform_output<4>},
+    .winograd2 = {&transform_weights<2>, &transform_input<2>, &transform_output<2>},
+    .winograd4 = {&transform_weights<4>, &transform_input<4>, &transform_output<4>},
 };
 
 }  // namespace ingot::cpu::INGOT_ISA
