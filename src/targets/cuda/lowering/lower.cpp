@@ -12,6 +12,7 @@
 #include "graph/ops/resize.h"
 #include "graph/ops/sources.h"
 #include "graph/ops/views.h"
+#include "passes/gpu_fusion.h"
 #include "targets/cuda/lowering/attention.h"
 #include "targets/cuda/lowering/contraction.h"
 #include "targets/cuda/lowering/indexed.h"
@@ -69,11 +70,9 @@ Graph prepared(Graph graph, const Gpu& gpu) {
 
 std::vector<Fusion> fuse(Graph& graph, const Gpu& gpu) {
   const std::vector<Layout> layouts = prefer_layouts(graph);
-  FusionPolicy policy;
-  policy.fuses_stores = [](const Node& /*anchor*/) { return true; };
-  policy.fuses_loads = [&](const Node& anchor, int operand) {
-    if (anchor.as<Conv>() != nullptr) return operand == 0 && is_stem(anchor, gpu);
-    return anchor.as<Pool>() != nullptr || anchor.as<Pad>() != nullptr || anchor.as<Gather>() != nullptr;
+  FusionPolicy policy = gpu_fusion_policy();
+  policy.fuses_loads = [&, everywhere = policy.fuses_loads](const Node& anchor, int operand) {
+    return anchor.as<Conv>() != nullptr ? operand == 0 && is_stem(anchor, gpu) : everywhere(anchor, operand);
   };
   policy.holds_rows = [&](const Node& node) { return reduces_rows(node, layouts[node.input(0)->id()], gpu); };
   return plan_fusions(graph, policy);
