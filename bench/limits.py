@@ -1,7 +1,7 @@
 """Measures what builds cost, and checks each figure against its limit.
 
-    python bench/limits.py memory scaling     # these need no GPU
-    python bench/limits.py builds travel      # these need one
+    python bench/limits.py memory scaling threads     # these need no GPU
+    python bench/limits.py builds travel              # these need one
 
 Every build is a process of its own with empty caches, unless it is called warm. Memory is the peak resident size of
 that process, mapped files included. The exit status is 1 if a limit is missed.
@@ -10,6 +10,7 @@ that process, mapped files included. The exit status is 1 if a limit is missed.
 import argparse
 import ctypes
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,7 +22,7 @@ from typing import Any
 
 import cases
 import numpy as np
-from support import HERE, default_program, relative_error
+from support import HERE, cache_folder, default_program, relative_error
 
 MIB = 1 << 20
 WORKLOADS = {case.workload: case.batch for case in reversed(cases.MAIN)}
@@ -32,6 +33,8 @@ class Cost:
     seconds: float
     cpu_seconds: float
     peak_mib: float
+    succeeded: bool
+    output: str
 
 
 class Harness:
@@ -56,7 +59,7 @@ class Harness:
     def shapes(self, name: str) -> list[str]:
         return [f"--shape={key}={'x'.join(map(str, x.shape))}" for key, x in np.load(self.inputs(name)).items()]
 
-    def ingot(self, *arguments: Any, hide_gpu: bool = False) -> Cost:
+    def ingot(self, *arguments: Any, hide_gpu: bool = False, may_fail: bool = False) -> Cost:
         env = {**os.environ, "XDG_CACHE_HOME": self.cache, "CUDA_CACHE_DISABLE": "1"}
         if hide_gpu:
             env["CUDA_VISIBLE_DEVICES"] = ""
@@ -65,21 +68,28 @@ class Harness:
         result = subprocess.run(
             [sys.executable, "-S", "-c", MEASURE, *command], env=env, capture_output=True, text=True
         )
-        if result.returncode != 0:
+        if result.returncode != 0 and not may_fail:
             sys.exit(f"{' '.join(command)}\n{result.stderr}")
         cpu_seconds, peak_kib = map(float, result.stdout.split())
-        return Cost(time.monotonic() - started, cpu_seconds, peak_kib / 1024)
+        return Cost(time.monotonic() - started, cpu_seconds, peak_kib / 1024, result.returncode == 0, result.stderr)
 
-    def build(self, model: Path, *flags: Any, warm: bool = False, hide_gpu: bool = False) -> Cost:
+    def build(self, model: Path, *flags: Any, warm: bool = False, **how: bool) -> Cost:
         if not warm:
             self.empty_caches()
-        return self.ingot("build", model, "-o", self.engine, *flags, hide_gpu=hide_gpu)
+        return self.ingot("build", model, "-o", self.engine, *flags, **how)
+
+    def architecture(self) -> str:
+        found = re.search(r"^GPU .*\b(sm_\d+)", self.ingot("doctor").output, re.MULTILINE)
+        return found[1] if found else sys.exit("this part needs a GPU, and `ingot doctor` finds none")
 
     def check(self, what: str, figure: float, limit: float, unit: str) -> None:
         self.missed |= not figure <= limit
-        print(
-            f"{what:<58}{figure:>10.4g} {unit:<6} limit {limit:<8.4g}{'' if figure <= limit else 'MISSED'}", flush=True
-        )
+        verdict = "" if figure <= limit else "MISSED"
+        print(f"{what:<66}{figure:>10.4g} {unit:<6} limit {limit:<8.4g}{verdict}", flush=True)
+
+    def require(self, what: str, holds: bool) -> None:
+        self.missed |= not holds
+        print(f"{what:<66}{'yes' if holds else 'MISSED':>10}", flush=True)
 
 
 # A child's peak starts at its parent's, so the parent is a bare interpreter rather than this one.
@@ -92,6 +102,21 @@ sys.exit(status != 0)
 """
 
 
+def tightest(harness: Harness, name: str, what: str, *flags: Any) -> None:
+    """Starts from no memory at all, and raises the budget as each refusal says."""
+    budget = 1
+    while True:
+        cost = harness.build(harness.model(name), *flags, f"--host-memory={budget}M", hide_gpu=True, may_fail=True)
+        asked = re.search(r"raise the budget to (\d+)M", cost.output)
+        if not asked or int(asked[1]) <= budget:
+            break
+        budget = int(asked[1])
+    if not cost.succeeded:
+        harness.require(f"{name}, {what} builds in the {budget}M that it asks for", False)
+        print(cost.output)
+    harness.check(f"{name}, {what}, the least budget", cost.peak_mib, budget, "MiB")
+
+
 def memory(harness: Harness) -> None:
     flags = ["--precision", "fp16", "--target", "cuda:sm_86"]
     cost = harness.build(harness.model("osnet"), *flags, "--host-memory", "512M", hide_gpu=True)
@@ -99,6 +124,10 @@ def memory(harness: Harness) -> None:
     bert = harness.model("bert_base")
     limit = 2 * bert.stat().st_size / MIB + 300
     harness.check("bert_base, FP16 for sm_86", harness.build(bert, *flags, hide_gpu=True).peak_mib, limit, "MiB")
+    for name in ("osnet", "bert_base"):
+        tightest(harness, name, "FP16 for sm_86", *flags)
+    flags = ["--precision", "int8", "--target", "cpu", "--data", str(harness.inputs("mobilenet_v2", "samples"))]
+    tightest(harness, "mobilenet_v2", "INT8 for the CPU", *flags)
 
 
 def write_graph(path: Path, form: str, units: int) -> None:
@@ -143,6 +172,26 @@ def scaling(harness: Harness) -> None:
             harness.check(sizes, large.peak_mib / small.peak_mib, 15, "times")
 
 
+def threads(harness: Harness) -> None:
+    """Eight contexts against one, over a thousand shapes, under ThreadSanitizer. It compiles the test first."""
+    folder = HERE.parent / "build/tsan"
+    settings = [
+        "-DINGOT_UNITY=ON",
+        "-DINGOT_PROGRAMS=OFF",
+        "-DCMAKE_BUILD_TYPE=None",
+        "-DCMAKE_CXX_FLAGS=-fsanitize=thread",
+    ]
+    subprocess.run(["cmake", "-S", HERE.parent, "-B", folder, "-G", "Ninja", *settings], check=True, stdout=sys.stderr)
+    subprocess.run(["cmake", "--build", folder, "--target", "test_engine"], check=True, stdout=sys.stderr)
+    # With its addresses at random, ThreadSanitizer does not start on recent kernels.
+    test = ["setarch", "--addr-no-randomize", folder / "bin/test_engine", "--gtest_filter=Threads.*:HostBudget.Jobs*"]
+    result = subprocess.run(list(map(str, test)), stdout=subprocess.PIPE, text=True)
+    passed = result.returncode == 0 and "OK ] Threads." in result.stdout
+    harness.require("eight threads agree, do not grow, and do not race", passed)
+    if not passed:
+        print(result.stdout)
+
+
 def load_seconds(harness: Harness) -> float:
     """From the file to a context, through the C API. The first round only starts CUDA."""
     library = ctypes.CDLL(str(Path(harness.args.ingot).resolve().parent.parent / "lib/libingot.so"))
@@ -159,6 +208,7 @@ def load_seconds(harness: Harness) -> float:
 
 
 def builds(harness: Harness) -> None:
+    harness.architecture()
     for name in harness.args.workloads.split(","):
         flags = ["--target", "cuda", "--precision", "fp16", *harness.shapes(name)]
         harness.check(f"{name}, cold", harness.build(harness.model(name), *flags).seconds, 60, "s")
@@ -172,31 +222,37 @@ def builds(harness: Harness) -> None:
 
 
 def travel(harness: Harness) -> None:
+    own = "cuda:" + harness.architecture()
     name, outputs, answer = "mobilenet_v2", harness.scratch / "outputs.npz", harness.scratch / "answer.npz"
     model, inputs = harness.model(name), harness.inputs(name)
     subprocess.run([sys.executable, HERE / "prepare.py", "answer", model, inputs, answer], check=True)
-    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
-    own = "cuda:sm_" + subprocess.check_output(query, text=True).split()[0].replace(".", "")
-    for what, target, gpu_at_build, gpu_at_run in (
-        ("built without a GPU, run on it", own, False, True),
-        ("built for another GPU, run on this one", "cuda:sm_86" if own == "cuda:sm_75" else "cuda:sm_75", False, True),
-        ("tuned on the GPU, run without it", "cuda", True, False),
+    other = "cuda:sm_86" if own == "cuda:sm_75" else "cuda:sm_75"
+    for what, target, gpu_at_build, gpu_at_run, planned_for in (
+        ("built without a GPU, run on it", own, False, True, None),
+        ("built for another GPU, run on this one", other, False, True, own),
+        ("tuned on the GPU, run without it", "cuda", True, False, "cpu"),
     ):
         flags = ["--target", target, "--precision", "fp16", *harness.shapes(name)]
         harness.build(model, *flags, warm=True, hide_gpu=not gpu_at_build)
-        harness.ingot("run", harness.engine, "--input", inputs, "--output", outputs, hide_gpu=not gpu_at_run)
+        run = harness.ingot("run", harness.engine, "--input", inputs, "--output", outputs, hide_gpu=not gpu_at_run)
         harness.check(f"{name}, {what}", relative_error(outputs, answer), 1e-2, "error")
+        found = re.findall(r"planned again for ([\w:]+)", run.output)
+        how = f"planned again for {planned_for}" if planned_for else "with its stored plan"
+        harness.require(f"    {how}", found == ([planned_for] if planned_for else []))
 
 
 def main() -> None:
-    parts: dict[str, Callable[[Harness], None]] = {part.__name__: part for part in (memory, scaling, builds, travel)}
+    parts: dict[str, Callable[[Harness], None]] = {
+        part.__name__: part for part in (memory, scaling, threads, builds, travel)
+    }
     cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--ingot", type=Path, default=default_program())
-    parser.add_argument("--models", type=Path, default=cache_home / "ingot-bench/limits", help="exported if missing")
+    parser.add_argument("--models", type=Path, help="where they are, or are exported to")
     parser.add_argument("--workloads", default=",".join(sorted(WORKLOADS)), help="for builds, joined by commas")
     args = parser.parse_args()
+    args.models = args.models or cache_folder(cache_home / "ingot-bench")
     with tempfile.TemporaryDirectory() as scratch:
         harness = Harness(args, Path(scratch))
         for part in args.parts:

@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "base/error.h"
+#include "base/host_budget.h"
 #include "base/host_memory.h"
 #include "base/parallel.h"
 
@@ -24,6 +25,7 @@ void report_progress(const BuildOptions& options, const std::string& stage, std:
 }
 
 std::uint64_t spare_host_bytes(const BuildOptions& options) {
+  if (HostBudget* budget = HostBudget::current()) return budget->spare_bytes();
   if (options.host_memory_bytes == 0) return available_host_bytes();
   release_free_memory();
   return options.host_memory_bytes - std::min(options.host_memory_bytes, resident_bytes());

@@ -27,6 +27,14 @@ Error file_error(std::string_view action, const std::string& path, int number = 
 struct Mappings {
   std::mutex mutex;
   std::map<const char*, std::size_t> sizes;
+
+  bool hold(const void* data, std::size_t bytes) const {
+    auto found = sizes.upper_bound(static_cast<const char*>(data));
+    if (found == sizes.begin()) return false;
+    const auto [base, size] = *--found;
+    const auto offset = reinterpret_cast<std::uintptr_t>(data) - reinterpret_cast<std::uintptr_t>(base);
+    return offset < size && bytes <= size - offset;
+  }
 };
 
 Mappings& mappings() {
@@ -68,16 +76,21 @@ MappedFile::~MappedFile() {
   munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 
-void release_mapped_pages(const void* data, std::size_t bytes) {
-  const auto* first = static_cast<const char*>(data);
+bool lies_in_mapped_file(const void* data, std::size_t bytes) {
   const std::lock_guard lock(mappings().mutex);
-  auto found = mappings().sizes.upper_bound(first);
-  if (found == mappings().sizes.begin()) return;
-  const auto [base, size] = *--found;
-  const auto offset = reinterpret_cast<std::uintptr_t>(first) - reinterpret_cast<std::uintptr_t>(base);
-  if (offset >= size || bytes > size - offset) return;
-  const std::size_t slack = offset % static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  madvise(const_cast<char*>(first) - slack, bytes + slack, MADV_DONTNEED);
+  return mappings().hold(data, bytes);
+}
+
+void release_mapped_pages(const void* data, std::size_t bytes) {
+  const std::lock_guard lock(mappings().mutex);
+  if (!mappings().hold(data, bytes)) return;
+  const std::size_t slack = reinterpret_cast<std::uintptr_t>(data) % static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  madvise(static_cast<char*>(const_cast<void*>(data)) - slack, bytes + slack, MADV_DONTNEED);
+}
+
+void release_all_mapped_pages() {
+  const std::lock_guard lock(mappings().mutex);
+  for (const auto& [base, size] : mappings().sizes) madvise(const_cast<char*>(base), size, MADV_DONTNEED);
 }
 
 AtomicFileWriter::AtomicFileWriter(std::string path) : path_(std::move(path)) {

@@ -23,9 +23,12 @@ class MappedFile {
   std::string_view bytes_;
 };
 
+bool lies_in_mapped_file(const void* data, std::size_t bytes);
+
 /// Gives back the resident pages of this memory if it lies in a MappedFile, and otherwise does nothing. The contents
 /// stay readable: they come from the file again.
 void release_mapped_pages(const void* data, std::size_t bytes);
+void release_all_mapped_pages();
 
 /// Writes beside `path` and renames on `commit`, so that a failure leaves the old file whole.
 class AtomicFileWriter {

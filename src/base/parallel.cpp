@@ -11,6 +11,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/host_budget.h"
+
 namespace ingot {
 namespace {
 
@@ -51,7 +53,8 @@ void run_jobs(std::size_t count, int threads, const std::function<void(std::size
   std::atomic<std::size_t> next = 0;
   std::atomic<bool> failed = false;
   std::exception_ptr failure;
-  const auto work = [&] {
+  const auto work = [&, budget = HostBudget::current()] {
+    const HostBudgetScope scope(budget);
     for (std::size_t index = next++; index < count && !failed; index = next++) {
       try {
         job(index);

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/host_budget.h"
 
 namespace ingot {
 namespace {
@@ -38,12 +39,14 @@ std::int64_t element_count(const Dims& dims) {
 Tensor::Tensor(DType dtype, Dims dims)
     : defined_(true), dtype_(dtype), dims_(std::move(dims)), size_(addressable_count(dtype, dims_)) {
   const std::size_t lines = std::max<std::size_t>((bytes() + kTensorAlignment - 1) / kTensorAlignment, 1);
+  const HostClaim claim(bytes(), "a tensor");
   data_ = std::aligned_alloc(kTensorAlignment, lines * kTensorAlignment);
   if (data_ == nullptr) {
     throw error(ErrorCode::kOutOfMemory, "cannot allocate {} for a tensor {}{}",
                 format_bytes(static_cast<double>(bytes())), dtype_, dims_);
   }
   owner_ = std::shared_ptr<void>(data_, [](void* memory) { std::free(memory); });
+  claim.make_resident(data_);
 }
 
 Tensor Tensor::zeros(DType dtype, Dims dims) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/log.h"
+#include "builder/device_budget.h"
 #include "builder/planner.h"
 #include "runtime/plan_runner.h"
 #include "targets/reference/simulation.h"
@@ -24,6 +26,36 @@ double expected_microseconds(const TargetPlan& plan) {
   return total;
 }
 
+// Runs on the first chain that has the memory. Each later one is slower and needs less, or needs it elsewhere.
+Runnable first_that_fits(const Graph& graph, std::vector<TargetChain> chains, const BuildOptions& options) {
+  struct State {
+    Graph graph;
+    std::vector<TargetChain> chains;
+    BuildOptions options;
+    Runnable runnable;
+
+    void plan() {
+      runnable = {};
+      runnable =
+          make_runnable(graph, std::make_shared<const TargetPlan>(plan_graph(graph, chains.front(), options)), options);
+    }
+  };
+  const auto state = std::make_shared<State>(State{graph.clone(), std::move(chains), options});
+  state->plan();
+  const auto run = [state](const std::vector<Tensor>& inputs) {
+    for (;; state->plan()) {
+      try {
+        return state->runnable.run(inputs);
+      } catch (const Error& fault) {
+        if (fault.code() != ErrorCode::kOutOfMemory || state->chains.size() == 1) throw;
+        state->chains.erase(state->chains.begin());
+        log_verbose("a trial moves to {}, since {}", state->chains.front().front()->name(), fault.message());
+      }
+    }
+  };
+  return {run, state->runnable.microseconds};
+}
+
 }  // namespace
 
 Runnable make_runnable(const Graph& graph, std::shared_ptr<const TargetPlan> plan, const BuildOptions& options) {
@@ -33,7 +65,10 @@ Runnable make_runnable(const Graph& graph, std::shared_ptr<const TargetPlan> pla
   const ExecutorOptions limits{options.threads, options.device_memory_bytes};
   auto run = [contents, plan = std::move(plan), limits,
               runner = std::make_shared<std::optional<PlanRunner>>()](const std::vector<Tensor>& inputs) {
-    if (!*runner) runner->emplace(contents, std::make_shared<const LoadedPlan>(plan), limits);
+    if (!*runner) {
+      require_device_room(*plan, limits.device_memory_bytes);
+      runner->emplace(contents, std::make_shared<const LoadedPlan>(plan), limits);
+    }
     return (*runner)->run(inputs);
   };
   return {std::move(run), microseconds};
@@ -52,11 +87,14 @@ Runnable BuildBackend::compile_trial(const Graph& graph) {
   options.optimization_level = 0;
   options.fallback = true;
   options.timing_cache.clear();
-  TargetChain chain = chain_;
-  if (simulated_ || chain_.front()->name() == "reference") {
-    chain = make_target_chains(rounds_anything(graph) ? "reference" : "cpu").front();
-  }
-  return make_runnable(graph, std::make_shared<const TargetPlan>(plan_graph(graph, chain, options)), options);
+  const std::string target = chain_.front()->name();
+  std::vector<TargetChain> chains;
+  if (!simulated_ && target != "reference") chains.push_back(chain_);
+  if (target != "cpu" && !rounds_anything(graph)) chains.push_back(make_target_chains("cpu").front());
+  // The reference packs no weights, but it rounds as a GPU does.
+  if (chains.empty() || target.starts_with("cuda") || !rounds_anything(graph))
+    chains.push_back({make_reference_target()});
+  return first_that_fits(graph, std::move(chains), options);
 }
 
 Runnable BuildBackend::compile_finished(const Graph& graph) {

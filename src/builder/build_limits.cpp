@@ -1,12 +1,10 @@
 #include "builder/build_limits.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/host_memory.h"
 #include "base/log.h"
 #include "base/parallel.h"
-#include "runtime/reports.h"
 
 namespace ingot {
 namespace {
@@ -27,20 +25,24 @@ void check_options(const BuildOptions& options) {
   }
 }
 
+BuildOptions with_machine_figures(BuildOptions options) {
+  check_options(options);
+  if (options.threads == 0) options.threads = available_threads();
+  const std::uint64_t possible = resident_bytes() + available_host_bytes();
+  if (options.host_memory_bytes == 0 || options.host_memory_bytes > possible) options.host_memory_bytes = possible;
+  return options;
+}
+
 }  // namespace
 
 BuildLimits::BuildLimits(const BuildOptions& given)
-    : options_(given),
+    : options_(with_machine_figures(given)),
       callback_(given.progress),
-      budget_given_(given.host_memory_bytes != 0),
       resident_at_start_(resident_bytes()),
+      budget_given_(given.host_memory_bytes == options_.host_memory_bytes),
+      budget_(options_.host_memory_bytes),
       peak_at_start_(peak_resident_bytes()),
       deadline_(given.time_limit_seconds) {
-  check_options(given);
-  if (options_.threads == 0) options_.threads = available_threads();
-  const std::uint64_t possible = resident_at_start_ + available_host_bytes();
-  budget_given_ = budget_given_ && given.host_memory_bytes <= possible;
-  if (!budget_given_) options_.host_memory_bytes = possible;
   options_.progress = [this](const std::string& stage, std::size_t done, std::size_t total) {
     return tell(stage, done, total);
   };
@@ -67,25 +69,21 @@ void BuildLimits::rethrow_callback_failure() const {
   if (callback_failure_) std::rethrow_exception(callback_failure_);
 }
 
-void BuildLimits::require_room_for(const Graph& graph, const std::vector<TargetChain>& chains) const {
-  // Weights in other files stay mapped. The user's budget counts them, but the system can drop them.
-  if (budget_given_) require_room(weight_bytes(graph), chains);
+void BuildLimits::require_room_for(const Graph& graph, const std::vector<TargetChain>& chains, bool simplified) {
+  ModelSize model = measure_model(graph);
+  if (!simplified) model = {model.weight_bytes, model.mapped_bytes};
+  // The user's budget counts mapped weights, but the system can drop them.
+  if (budget_given_) {
+    budget_.expect_mapped(model.mapped_bytes);
+  } else {
+    model.weight_bytes -= model.mapped_bytes;
+  }
+  require_room(model, chains);
 }
 
-void BuildLimits::require_room(std::uint64_t weights, const std::vector<TargetChain>& chains) const {
-  constexpr std::uint64_t kCompilerBytes = 160 << 20;  // One run of NVRTC, with its code.
-  const bool compiles =
-      std::ranges::any_of(chains, [](const TargetChain& chain) { return chain.front()->name().starts_with("cuda"); });
-  const bool checks = options_.precision != Precision::kFp32;
-  // The check and the compiler take turns, and what rewriting took is free by then.
-  using Share = std::pair<std::uint64_t, const char*>;
-  const Share check{checks ? weights / 2 : 0, "to check against FP32"};
-  const Share compiler{compiles ? kCompilerBytes : 0, "for the kernel compiler"};
-  const std::array<Share, 3> shares{{
-      {resident_at_start_, "in use already"},
-      {weights + weights / 4, "for the weights and their rewriting"},
-      check.first > compiler.first ? check : compiler,
-  }};
+void BuildLimits::require_room(const ModelSize& model, const std::vector<TargetChain>& chains) const {
+  std::vector<HostShare> shares = least_host_shares(model, chains, options_.precision);
+  shares.insert(shares.begin(), {resident_at_start_, "in use already"});
   const auto spell = [](std::uint64_t bytes) { return format_bytes(static_cast<double>(bytes)); };
   std::uint64_t needed = 0;
   std::vector<std::string> reasons;

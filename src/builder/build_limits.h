@@ -4,11 +4,13 @@
 #include <mutex>
 
 #include "base/build_control.h"
-#include "builder/target_chain.h"
+#include "base/host_budget.h"
+#include "builder/host_need.h"
 
 namespace ingot {
 
-/// A build's options, checked, with the machine's figures in place of zeros, and with its clock running.
+/// A build's options, checked, with the machine's figures in place of zeros, and with its clock running. While it
+/// lives, this thread keeps to its host budget.
 class BuildLimits {
  public:
   explicit BuildLimits(const BuildOptions& given);
@@ -18,9 +20,10 @@ class BuildLimits {
   /// With the time that is left. Any thread may call its `progress`.
   const BuildOptions& options();
 
-  /// These throw, saying what is needed, if no build with so many bytes of weights fits the host budget.
-  void require_room(std::uint64_t weights, const std::vector<TargetChain>& chains) const;
-  void require_room_for(const Graph& graph, const std::vector<TargetChain>& chains) const;
+  /// These throw, saying what is needed, if no build of the model fits the host budget. Until a graph is
+  /// `simplified`, its tensors say little about a run.
+  void require_room(const ModelSize& model, const std::vector<TargetChain>& chains) const;
+  void require_room_for(const Graph& graph, const std::vector<TargetChain>& chains, bool simplified);
   void warn_if_over_budget() const;
 
   /// An exception of the user's progress callback cancels the build, and is thrown here.
@@ -31,8 +34,10 @@ class BuildLimits {
 
   BuildOptions options_;
   ProgressCallback callback_;
-  bool budget_given_;
   std::uint64_t resident_at_start_;
+  bool budget_given_;
+  HostBudget budget_;
+  HostBudgetScope budget_scope_{&budget_};
   std::uint64_t peak_at_start_;
   Deadline deadline_;
   std::mutex mutex_;

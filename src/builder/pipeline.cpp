@@ -11,6 +11,7 @@
 #include "builder/device_budget.h"
 #include "builder/placement.h"
 #include "builder/planner.h"
+#include "builder/replanner.h"
 #include "engine/engine_file.h"
 #include "graph/ops/snap_to_grid.h"
 #include "passes/simplify.h"
@@ -41,13 +42,14 @@ void import_model(Build& build) {
   build.contents.graph = std::make_shared<Graph>(build.import(build.contents.fixed_inputs));
   convert_borders(build.graph(), build.contents.fixed_inputs, build.limits.options().io_types);
   build.contents.profiles = complete_profiles(build.graph(), build.limits.options().profiles);
-  build.limits.require_room_for(build.graph(), build.chains);
+  build.limits.require_room_for(build.graph(), build.chains, false);
 }
 
 void simplify_graph(Build& build) {
   build.names = prepare_precision(build.graph(), build.limits.options());
   simplify(build.graph());
   build.chains.front().front()->adapt(build.graph());
+  build.limits.require_room_for(build.graph(), build.chains, true);
   check_border_formats(build.graph(), build.names, build.limits.options());
   if (!build.is_for_dla()) return;
   // The calibration cache is for the rewritten model, whose tensors all need a scale.
@@ -103,6 +105,7 @@ void compile_plans(Build& build) {
     build.contents.plans.push_back(verified ? std::move(*build.verified_plan)
                                             : plan_graph(build.graph(), chain, build.limits.options()));
     require_device_room(build.contents.plans.back(), build.limits.options().device_memory_bytes);
+    warn_of_little_device_room(build.contents.plans.back(), build.limits.options().device_memory_bytes);
     log_moved(build.contents.plans.back().moved);
     if (build.is_for_dla()) dla::log_layers(describe_plan(build.contents.plans.back()));
   }
@@ -137,17 +140,6 @@ void run_steps(Build& build) {
   }
 }
 
-TargetPlan plan_for_this_machine(const EngineContents& contents) {
-  BuildOptions options;
-  options.optimization_level = contents.options.optimization_level;
-  options.device_memory_bytes = contents.options.device_memory_bytes;
-  options.workspace_bytes = contents.options.workspace_bytes;
-  options.precision = contents.precision.requested;
-  options.profiles = contents.profiles;
-  BuildLimits limits(options);
-  return plan_graph(*contents.graph, make_target_chains(choose_automatic_target().name).front(), limits.options());
-}
-
 [[maybe_unused]] const Replanner kReplacedReplanner = set_replanner(plan_for_this_machine);
 
 }  // namespace
@@ -158,7 +150,7 @@ Engine build_engine(const Importer& import, const std::string& model, const Buil
   BuildLimits limits(dla::with_dla_precision(options));
   Build build{import, limits,
               chains.empty() ? make_target_chains(options.target, limits.options()) : std::move(chains)};
-  limits.require_room(model_bytes, build.chains);
+  limits.require_room({.weight_bytes = model_bytes}, build.chains);
   build.contents.format_version = kEngineFile.version;
   build.contents.built_by = version();
   build.contents.model = model;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/build_control.h"
+#include "base/host_budget.h"
 #include "builder/partition.h"
 
 namespace ingot {
@@ -13,8 +14,9 @@ namespace {
 // A target that names its failures one at a time would otherwise be compiled once for each node.
 constexpr int kRoundsOfSingleRefusals = 16;
 
-// What the user asked for, or cancelled, is no failure of the target.
+// What the user asked for, cancelled or gave too little memory for is no failure of the target.
 bool is_fault_of_target(const std::exception& fault) {
+  if (dynamic_cast<const OverHostBudget*>(&fault) != nullptr) return false;
   const auto* ours = dynamic_cast<const Error*>(&fault);
   return ours == nullptr || (ours->code() != ErrorCode::kCancelled && ours->code() != ErrorCode::kInvalidArgument);
 }

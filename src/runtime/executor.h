@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -34,6 +35,8 @@ class Executor {
   virtual std::vector<double> profile(const Invocation& invocation) = 0;
   /// Working memory held for the shapes last run.
   virtual std::uint64_t arena_bytes() const = 0;
+  /// Frees what it can of its GPU memory. The next run takes what it needs.
+  virtual void give_back_device_memory() {}
 };
 
 struct ExecutorOptions {
@@ -44,6 +47,10 @@ struct ExecutorOptions {
   /// If set, each layer runs inside an NVTX range of its name.
   bool nvtx_ranges = false;
   std::vector<std::string> layer_names;  ///< The runner fills them in for each stage.
+  /// All the GPU memory that counts against the budget now, this stage's included. Unset, the stage is all there is.
+  std::function<std::uint64_t()> device_bytes_held;
+  /// Other stages need some of the budget too, so take no more than the shapes in use need.
+  bool shares_budget = false;
 };
 
 /// A stage made ready on this machine: kernels loaded and weights packed. Contexts share it.
@@ -52,6 +59,7 @@ class LoadedStage {
   virtual ~LoadedStage() = default;
   /// The executor must not outlive this.
   virtual std::unique_ptr<Executor> make_executor(const ExecutorOptions& options) const = 0;
+  virtual std::uint64_t device_weight_bytes() const { return 0; }
 };
 
 }  // namespace ingot

@@ -27,6 +27,7 @@ LoadedPlan::LoadedPlan(std::shared_ptr<const TargetPlan> stored) : plan(std::mov
   for (const PlacedStage& stage : plan->stages) {
     stages.push_back(load_stage(stage.compiled));
     uses_gpu |= runs_on_gpu(stage.compiled);
+    device_weight_bytes += stages.back()->device_weight_bytes();
   }
 }
 

@@ -24,6 +24,7 @@ struct LoadedPlan {
   std::shared_ptr<const TargetPlan> plan;
   std::vector<std::unique_ptr<LoadedStage>> stages;
   bool uses_gpu = false;
+  std::uint64_t device_weight_bytes = 0;
 };
 
 }  // namespace ingot

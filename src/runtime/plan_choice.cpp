@@ -67,9 +67,10 @@ std::shared_ptr<const LoadedPlan> load_fitting_plan(const std::shared_ptr<const 
     throw Error(ErrorCode::kUnsupported, misfit())
         .hint("build the engine for this machine too, or load it with the full library, which can plan it again");
   }
-  auto plan = std::make_shared<const TargetPlan>(replanner(*contents));
-  log_warning("{}, so it was planned again for {}; rebuild it to save that time", misfit(), plan->target);
-  return std::make_shared<const LoadedPlan>(std::move(plan));
+  const Replanned fresh = replanner(*contents);
+  log_warning("{}, so it was planned again for {}, {}; build it for this machine to save that time", misfit(),
+              fresh.plan->target, fresh.accuracy);
+  return std::make_shared<const LoadedPlan>(fresh.plan);
 }
 
 }  // namespace ingot

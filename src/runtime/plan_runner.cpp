@@ -23,16 +23,28 @@ ExecutorOptions options_for_stage(ExecutorOptions options, const CompiledStage& 
 }  // namespace
 
 PlanRunner::PlanRunner(std::shared_ptr<const EngineContents> contents, std::shared_ptr<const LoadedPlan> plan,
-                       const ExecutorOptions& options)
+                       ExecutorOptions options)
     : contents_(std::move(contents)),
       plan_(std::move(plan)),
+      device_budget_(options.device_memory_bytes),
       input_count_(graph().inputs().size()),
       border_count_(input_count_ + graph().outputs().size()) {
   if (options.nvtx_ranges) range_name_ = contents_->model.empty() ? "inference" : contents_->model;
+  if (device_budget_ != 0 && plan_->device_weight_bytes > device_budget_) {
+    throw error(ErrorCode::kOutOfMemory, "the engine's weights take {} of GPU memory, but the budget is {}",
+                format_bytes(static_cast<double>(plan_->device_weight_bytes)),
+                format_bytes(static_cast<double>(device_budget_)))
+        .hint("raise the budget of GPU memory");
+  }
   const SymbolNames given = input_symbols(graph());
+  const auto device_room = [this] {
+    return device_budget_ == 0 ? UINT64_MAX : device_budget_ - std::min(device_budget_, device_bytes_held());
+  };
+  options.device_bytes_held = [this] { return device_bytes_held(); };
+  options.shares_budget = device_budget_ != 0 && plan_->stages.size() > 1;
   for (const Slot& slot : plan_->plan->slots) {
     const char* role = slots_.size() < input_count_ ? "input" : slots_.size() < border_count_ ? "output" : "tensor";
-    slots_.emplace_back(slot, role, !uses_only(slot.type.shape, given), options.device_memory_bytes);
+    slots_.emplace_back(slot, role, !uses_only(slot.type.shape, given), device_room);
   }
   for (const PlacedStage& stage : plan_->plan->stages) {
     stages_.push_back({&stage, runs_on_gpu(stage.compiled) ? Memory::kDevice : Memory::kHost,
@@ -118,13 +130,27 @@ void PlanRunner::enqueue(void* stream, StageTimes* times) {
   ensure(shapes_.has_value(), "shapes are set before a run");
   const NvtxRange range(range_name_.empty() ? nullptr : range_name_.c_str());
   if (buffers_changed_) check_buffers();
+  stream_ = stream;
+  const bool may_hold_too_much = device_budget_ != 0 && device_bytes_held() > plan_->device_weight_bytes;
+  try {
+    run_stages(times);
+  } catch (const Error& fault) {
+    // What is still held for earlier shapes may be all that is in the way.
+    if (fault.code() != ErrorCode::kOutOfMemory || !may_hold_too_much) throw;
+    if (stream != nullptr && cuda::is_capturing(stream)) throw;
+    give_back_device_memory();
+    run_stages(times);
+  }
+}
+
+void PlanRunner::run_stages(StageTimes* times) {
+  if (times != nullptr) times->clear();
   if (bindings_.size() != input_bindings_.size()) {
     bindings_ = input_bindings_;  // Forgets what the data of the last run decided.
     ++bindings_version_;
   }
   has_results_ = false;
-  stream_ = stream;
-  for (std::size_t i = 0; i < input_count_; ++i) slots_[i].take_input(stream);
+  for (std::size_t i = 0; i < input_count_; ++i) slots_[i].take_input(stream_);
   if (!contents_->fixed_inputs.empty()) check_fixed_inputs();
   for (StageState& state : stages_) run_stage(state, times);
   deliver_outputs();
@@ -239,6 +265,19 @@ void* PlanRunner::own_stream() {
   if (!uses_gpu()) return nullptr;
   if (!own_stream_) own_stream_.emplace();
   return own_stream_->handle();
+}
+
+std::uint64_t PlanRunner::device_bytes_held() const {
+  std::uint64_t bytes = plan_->device_weight_bytes;
+  for (const StageState& state : stages_) bytes += state.memory == Memory::kDevice ? state.executor->arena_bytes() : 0;
+  for (const SlotState& slot : slots_) bytes += slot.own_device_bytes();
+  return bytes;
+}
+
+void PlanRunner::give_back_device_memory() {
+  wait_for_gpu();
+  for (const StageState& state : stages_) state.executor->give_back_device_memory();
+  for (SlotState& slot : slots_) slot.give_back_device_memory();
 }
 
 std::uint64_t PlanRunner::working_bytes() const {

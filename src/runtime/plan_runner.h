@@ -18,7 +18,9 @@ class PlanRunner {
  public:
   /// `contents` needs only its graph, and any profiles and fixed inputs to enforce.
   PlanRunner(std::shared_ptr<const EngineContents> contents, std::shared_ptr<const LoadedPlan> plan,
-             const ExecutorOptions& options);
+             ExecutorOptions options);
+  PlanRunner(const PlanRunner&) = delete;
+  PlanRunner& operator=(const PlanRunner&) = delete;
 
   const Graph& graph() const { return *contents_->graph; }
   bool uses_gpu() const { return plan_->uses_gpu; }
@@ -63,13 +65,18 @@ class PlanRunner {
   void check_buffers();
   void check_overlaps();
   void check_fixed_inputs();
+  void run_stages(StageTimes* times);
   void run_stage(StageState& state, StageTimes* times);
   void* place_result(SlotState& slot, Memory memory);
   void deliver_outputs();
   void wait_for_gpu();
+  /// Weights, arenas and copies of tensors, over all stages.
+  std::uint64_t device_bytes_held() const;
+  void give_back_device_memory();
 
   std::shared_ptr<const EngineContents> contents_;
   std::shared_ptr<const LoadedPlan> plan_;
+  std::uint64_t device_budget_;
   std::size_t input_count_;
   std::size_t border_count_;  // Inputs and outputs.
   std::vector<SlotState> slots_;

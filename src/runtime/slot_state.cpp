@@ -29,11 +29,12 @@ void copy_elements(void* target, Memory to, const void* source, Memory from, std
 
 }  // namespace
 
-SlotState::SlotState(const Slot& slot, const char* role, bool data_dependent, std::uint64_t device_budget)
-    : slot_(&slot), role_(role), data_dependent_(data_dependent), device_budget_(device_budget) {}
+SlotState::SlotState(const Slot& slot, const char* role, bool data_dependent,
+                     std::function<std::uint64_t()> device_room)
+    : slot_(&slot), role_(role), data_dependent_(data_dependent), device_room_(std::move(device_room)) {}
 
 SlotState SlotState::spare() const {
-  SlotState other(*slot_, role_, data_dependent_, device_budget_);
+  SlotState other(*slot_, role_, data_dependent_, device_room_);
   other.set_dims(dims_);
   return other;
 }
@@ -107,8 +108,8 @@ void* SlotState::own_buffer(Memory memory) {
                  format_bytes(static_cast<double>(bytes_)), limit, format_bytes(static_cast<double>(room)))
         .hint("use smaller inputs");
   };
-  if (device_budget_ != 0 && bytes_ > device_budget_) throw does_not_fit("the budget is", device_budget_);
   own_device_ = {};
+  if (const std::uint64_t room = device_room_(); bytes_ > room) throw does_not_fit("the budget leaves", room);
   try {
     own_device_ = cuda::DeviceMemory(needed);
   } catch (const Error& fault) {

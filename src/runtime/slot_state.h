@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <string>
 
 #include "engine/contents.h"
@@ -22,8 +23,8 @@ struct BoundBuffer {
 /// One tensor at the border of a stage, in one context: its shape, and where its elements are during a run.
 class SlotState {
  public:
-  /// `role` is "input", "output" or "tensor". `device_budget` bounds a copy of it on the GPU, unless it is zero.
-  SlotState(const Slot& slot, const char* role, bool data_dependent, std::uint64_t device_budget);
+  /// `role` is "input", "output" or "tensor". `device_room` tells what a budget has left for a copy on the GPU.
+  SlotState(const Slot& slot, const char* role, bool data_dependent, std::function<std::uint64_t()> device_room);
 
   /// Another of the same shape, with no buffer yet.
   SlotState spare() const;
@@ -60,6 +61,9 @@ class SlotState {
   bool on_host() const { return current_[static_cast<int>(Memory::kHost)] != nullptr; }
 
   std::uint64_t own_bytes() const { return own_host_.bytes() + own_device_.bytes(); }
+  std::uint64_t own_device_bytes() const { return own_device_.bytes(); }
+  /// Between runs only.
+  void give_back_device_memory() { own_device_ = {}; }
 
  private:
   bool bound_serves(Memory memory) const;
@@ -70,7 +74,7 @@ class SlotState {
   const Slot* slot_;
   const char* role_;
   bool data_dependent_;
-  std::uint64_t device_budget_;
+  std::function<std::uint64_t()> device_room_;
   Dims dims_;
   std::size_t bytes_ = 0;
   BoundBuffer bound_;

@@ -1,17 +1,12 @@
 // Engines and contexts on this machine's GPU, or else on the emulated one.
 
-#include "emulation/emulated_gpu.h"
-#include "engine/support.h"
+#include "cuda_engine/gpu_fixture.h"
 #include "graph/interpreter.h"
 #include "graph/ops/dynamic.h"
 #include "runtime/cuda/device.h"
 
 namespace ingot {
 namespace {
-
-BuildOptions gpu_options(const std::string& target = "cuda") {
-  return {.target = target, .disk_cache = false, .optimization_level = 0};
-}
 
 void expect_dense_answer(const Tensor& y, const Tensor& x) {
   const std::vector<float> expected = elements(interpret(dense_layer(), {x}).front());
@@ -37,32 +32,6 @@ void expect_right_on_device_buffers(Context& context, int batch, std::size_t off
   stream.synchronize();
   expect_dense_answer(y, x);
 }
-
-// The GPU, for all but one node.
-struct GpuWithout : Target {
-  explicit GpuWithout(std::string origin) : origin(std::move(origin)) {}
-  std::string name() const override { return gpu->name(); }
-  std::optional<std::string> refusal(const Node& node) const override {
-    return node.origins.front() == origin ? std::optional<std::string>("the test says so") : gpu->refusal(node);
-  }
-  CompiledStage compile(Graph graph, const BuildOptions& options) const override {
-    return gpu->compile(std::move(graph), options);
-  }
-
-  std::string origin;
-  std::unique_ptr<Target> gpu = make_cuda_target();
-};
-
-struct GpuContext : testing::Test {
-  void SetUp() override {
-    if (cuda::find_device()) return;
-    if (const auto refusal = emulation::emulation_refusal()) GTEST_SKIP() << *refusal;
-    emulated.emplace(86);
-  }
-
-  std::optional<emulation::EmulatedGpu> emulated;
-  Warnings warnings;
-};
 
 TEST_F(GpuContext, TakesHostAndDeviceBuffersAlignedOrNot) {
   Context context(Engine::deserialize(build_graph(dense_layer(), gpu_options()).serialize()));
@@ -115,22 +84,6 @@ TEST_F(GpuContext, RefusesPointersThatTheDriverKnowsAreWrong) {
   EXPECT_TRUE(fails(enqueue, ErrorCode::kInvalidArgument, {"input 'x'", "is GPU memory"}));
   context.bind_input("x", small.data(), Memory::kDevice);
   EXPECT_TRUE(fails(enqueue, ErrorCode::kInvalidArgument, {"128 bytes", "allocation has 64"}));
-}
-
-TEST_F(GpuContext, NamesATensorBeyondTheDeviceBudget) {
-  Context context(build_graph(dense_layer(), gpu_options()), {.device_memory_bytes = 100});
-  EXPECT_TRUE(fails(
-      [&] {
-        context.run({{"x", patterned({8, 4})}});
-      },
-      ErrorCode::kOutOfMemory, {"input 'x'", "[8, 4]", "128 bytes"}));
-}
-
-TEST_F(GpuContext, ABuildWhoseWeightsPassTheDeviceBudgetIsRefused) {
-  BuildOptions options = gpu_options();
-  options.device_memory_bytes = 40;
-  EXPECT_TRUE(fails([&] { build_graph(dense_layer(), options); }, ErrorCode::kOutOfMemory,
-                    {"for its weights", "the budget is 40 bytes"}));
 }
 
 TEST_F(GpuContext, ProfilesAndTimesInGroupsOfTen) {

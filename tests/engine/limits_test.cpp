@@ -36,7 +36,7 @@ TEST(BuildLimits, ABudgetThatNothingFitsIsRefusedBeforeTheWork) {
   options.host_memory_bytes = resident_bytes() + (100 << 20);
   const auto import = [](NamedTensors&) { return dense_layer(); };
   EXPECT_TRUE(fails([&] { build_engine(import, {}, options, {{make_reference_target()}}, 200 << 20); },
-                    ErrorCode::kOutOfMemory, {"250.0 MiB for the weights"}));
+                    ErrorCode::kOutOfMemory, {"200.0 MiB for the weights", "50.0 MiB to rewrite"}));
   EXPECT_EQ(last_stage, "");
 }
 

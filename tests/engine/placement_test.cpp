@@ -159,6 +159,7 @@ TEST_F(Fallback, AnEngineThatFitsNoDeviceIsPlannedAgainWithOneWarning) {
   }
   ASSERT_EQ(warnings.lines.size(), 1);
   EXPECT_NE(warnings.lines[0].find("built for cuda:sm_11"), std::string::npos);
+  EXPECT_NE(warnings.lines[0].find(", in FP32;"), std::string::npos);
 }
 
 TEST_F(Fallback, AStoredPlanThatFitsIsPreferredToPlanningAgain) {

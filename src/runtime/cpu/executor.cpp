@@ -3,6 +3,7 @@
 #include <exception>
 #include <optional>
 
+#include "base/host_budget.h"
 #include "base/host_memory.h"
 #include "runtime/cpu/pages.h"
 
@@ -73,7 +74,8 @@ class PlanExecutor final : public Executor {
 
   std::uint64_t room_for(std::uint64_t bytes) const {
     const bool is_large = bytes > std::max<std::uint64_t>(memory_.bytes(), kLargeArenaBytes);
-    const std::uint64_t room = is_large ? available_host_bytes() + memory_.bytes() : bytes;
+    std::uint64_t room = is_large ? available_host_bytes() + memory_.bytes() : bytes;
+    if (HostBudget* build = HostBudget::current()) room = std::min(room, build->spare_bytes() + memory_.bytes());
     return budget_ != 0 ? std::min(room, budget_) : room;
   }
 

@@ -61,7 +61,18 @@ class GraphExecutor final : public Executor {
     return profile_layers(bind(invocation), invocation.stream);
   }
 
-  std::uint64_t arena_bytes() const override { return arena_.bytes() + counters_.bytes(); }
+  std::uint64_t arena_bytes() const override {
+    std::uint64_t bytes = arena_.bytes() + counters_.bytes();
+    for (const DeviceMemory& memory : held_for_captures_) bytes += memory.bytes();
+    return bytes;
+  }
+
+  void give_back_device_memory() override {
+    if (captured_) return;
+    arena_ = {};
+    shapes_.clear();
+    placed_ = false;
+  }
 
  private:
   BoundSchedule bind(const Invocation& invocation) {
@@ -97,19 +108,23 @@ class GraphExecutor final : public Executor {
     if (entry != shapes_.end()) {
       shapes_.splice(shapes_.begin(), shapes_, entry);
     } else {
-      shapes_.push_front({symbol_values_, make_schedule(loaded_.plan, bindings, budget())});
+      shapes_.push_front(
+          {symbol_values_, make_schedule(loaded_.plan, bindings, options_.shares_budget ? 0 : budget())});
       if (shapes_.size() > kMostShapes) shapes_.pop_back();
     }
+    reserve_counters(shapes_.front().schedule);
     reserve_arena(shapes_.front());
     place_buffers(shapes_.front().schedule);
     placed_ = true;
   }
 
-  /// For the arena: what the option leaves beside the weights.
+  /// For the arena: what the option leaves beside all else that the context holds.
   std::uint64_t budget() const {
     const std::uint64_t total = options_.device_memory_bytes;
     if (total == 0) return std::numeric_limits<std::uint64_t>::max();
-    return total - std::min<std::uint64_t>(total, loaded_.weights.bytes());
+    const std::uint64_t held =
+        options_.device_bytes_held ? options_.device_bytes_held() : loaded_.weights.bytes() + arena_bytes();
+    return total - std::min(total, held - arena_.bytes());
   }
 
   /// Freeing waits for work in flight. Memory that a caller's captured graph refers to must stay, though.
@@ -129,19 +144,25 @@ class GraphExecutor final : public Executor {
     }
   }
 
+  void tighten(ShapeEntry& entry) const {
+    entry.graphs.clear();
+    entry.layer_graphs.clear();
+    entry.schedule = make_schedule(loaded_.plan, entry.schedule.bindings, 0);
+  }
+
   void reserve_arena(ShapeEntry& entry) {
     const std::uint64_t needed = entry.schedule.arena_bytes;
     const std::uint64_t held = arena_.bytes();
     const bool wasteful = !captured_ && held > needed + std::max(needed, kMostIdleBytes);
     if (needed <= held && !wasteful) return;
-    if (needed <= budget()) {
+    if (needed > budget()) tighten(entry);
+    if (entry.schedule.arena_bytes <= budget()) {
       give_back(arena_);
       // Shapes that grow tend to grow again, as a decoder's do.
-      if (held > 0 && held < needed && needed < kMostIdleBytes && try_to_allocate(needed + needed / 2)) return;
-      if (try_to_allocate(needed)) return;
-      entry.graphs.clear();
-      entry.layer_graphs.clear();
-      entry.schedule = make_schedule(loaded_.plan, entry.schedule.bindings, 0);
+      const bool grows = held > 0 && held < needed && needed < kMostIdleBytes && !options_.shares_budget;
+      if (grows && try_to_allocate(needed + needed / 2)) return;
+      if (try_to_allocate(entry.schedule.arena_bytes)) return;
+      tighten(entry);
       if (try_to_allocate(entry.schedule.arena_bytes)) return;
     }
     const Schedule& schedule = entry.schedule;
@@ -151,7 +172,7 @@ class GraphExecutor final : public Executor {
         largest.name, evaluate(largest.shape, schedule.bindings), schedule.buffer_bytes[schedule.largest_buffer]);
   }
 
-  void place_buffers(const Schedule& schedule) {
+  void reserve_counters(const Schedule& schedule) {
     std::uint64_t counter_bytes = 0;
     for (std::size_t index = 0; index < buffers_.size(); ++index) {
       if (buffers_[index].kind != Buffer::Kind::kCounters) continue;
@@ -165,6 +186,9 @@ class GraphExecutor final : public Executor {
       stream.synchronize();
       counters_ = std::move(counters);
     }
+  }
+
+  void place_buffers(const Schedule& schedule) {
     char* next_counters = static_cast<char*>(counters_.data());
     for (std::size_t index = 0; index < buffers_.size(); ++index) {
       if (buffers_[index].kind == Buffer::Kind::kArena) {

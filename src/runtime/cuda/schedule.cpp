@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "runtime/arena.h"
+#include "runtime/cuda/loaded_plan.h"
 
 namespace ingot::cuda {
 namespace {
@@ -172,6 +173,23 @@ std::vector<int> layer_ends(const Schedule& schedule) {
     if (end == std::ssize(steps) || steps[end].launch->layer != steps[end - 1].launch->layer) ends.push_back(end);
   }
   return ends;
+}
+
+std::uint64_t weight_bytes(const Plan& plan) {
+  std::uint64_t bytes = 0;
+  for (const Buffer& buffer : plan.buffers) {
+    if (buffer.kind == Buffer::Kind::kWeight) bytes += padded_buffer_bytes(buffer.bytes.constant());
+  }
+  return bytes;
+}
+
+std::uint64_t least_working_bytes(const Plan& plan, const Bindings& bindings) {
+  const Schedule schedule = make_schedule(plan, bindings, 0);
+  std::uint64_t bytes = schedule.arena_bytes;
+  for (std::size_t index = 0; index < plan.buffers.size(); ++index) {
+    if (plan.buffers[index].kind == Buffer::Kind::kCounters) bytes += padded_buffer_bytes(schedule.buffer_bytes[index]);
+  }
+  return bytes;
 }
 
 }  // namespace ingot::cuda

@@ -34,4 +34,8 @@ Schedule make_schedule(const Plan& plan, const Bindings& bindings, std::uint64_t
 /// Where each run of steps from one layer ends.
 std::vector<int> layer_ends(const Schedule& schedule);
 
+std::uint64_t weight_bytes(const Plan& plan);
+/// The counters and the tightest arena that an executor needs for these shapes.
+std::uint64_t least_working_bytes(const Plan& plan, const Bindings& bindings);
+
 }  // namespace ingot::cuda

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/host_budget.h"
 #include "runtime/cuda/arguments.h"
 #include "runtime/cuda/loaded_plan.h"
 #include "runtime/cuda/weights.h"
@@ -119,6 +120,7 @@ void upload_batch(const Plan& plan, const LoadedPlan& loaded, std::span<const in
   char* const first = loaded.weight_bases[batch.front()];
   const auto bytes = static_cast<std::size_t>(loaded.weight_bases[batch.back()] - first) +
                      padded_buffer_bytes(plan.buffers[batch.back()].bytes.constant());
+  const HostClaim claim(bytes, "weights on their way to the GPU");
   // calloc takes large blocks from the kernel already zeroed, and the packing threads share the page faults.
   const std::unique_ptr<void, decltype(&std::free)> host(std::calloc(bytes + 1, 1), std::free);
   if (!host) {
@@ -188,6 +190,7 @@ class CudaStage final : public LoadedStage {
   std::unique_ptr<Executor> make_executor(const ExecutorOptions& options) const override {
     return make_graph_executor(loaded_, options);
   }
+  std::uint64_t device_weight_bytes() const override { return loaded_.weights.bytes(); }
 
  private:
   LoadedPlan loaded_;

@@ -11,6 +11,7 @@
 #include "base/checksum.h"
 #include "base/disk_cache.h"
 #include "base/error.h"
+#include "base/host_budget.h"
 
 namespace ingot::cuda {
 namespace {
@@ -104,7 +105,10 @@ CompiledKernel compile_kernel(const std::string& source, int architecture) {
   if (slot->kernel) return *slot->kernel;
   if (const std::optional<std::string> stored = disk.find(key)) slot->kernel = decode_kernel(*stored);
   if (!slot->kernel) {
+    static std::atomic<bool> has_compiled = false;
+    const HostClaim claim(kCompilationBytes + (has_compiled ? 0 : kCompilerCodeBytes), "the kernel compiler");
     slot->kernel = compiler.compile(source, architecture);
+    has_compiled = true;
     disk.store(key, encode_kernel(*slot->kernel));
   }
   memory.count(*slot->kernel);

@@ -1,11 +1,16 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 namespace ingot::cuda {
+
+/// The host memory that NVRTC takes: once for its code, and for each compilation while it lasts.
+inline constexpr std::uint64_t kCompilerCodeBytes = 80 << 20;
+inline constexpr std::uint64_t kCompilationBytes = 80 << 20;
 
 struct CompiledKernel {
   std::string image;  ///< A cubin.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/cuda/schedule.h"
 #include "runtime/cuda/stage.h"
 #include "targets/cuda/compiler.h"
 #include "targets/cuda/tuning/assembler.h"
@@ -118,6 +119,13 @@ struct Trial::Loaded {
   void run(void* stream) { executor->run({&bindings, 1, {}, pointers, {}, stream}); }
 };
 
+void Trial::require_room(std::uint64_t bytes) const {
+  for (const auto* held : {&memory_, &expected_}) {
+    for (const auto& [number, memory] : *held) bytes += memory.bytes();
+  }
+  if (budget_bytes_ != 0 && bytes > budget_bytes_) throw Error(ErrorCode::kOutOfMemory, "a trial passes the budget");
+}
+
 Trial::Loaded Trial::load(const std::vector<Tactic>& tactics, int repeats, bool cold_weights) {
   Assembler assembler(lowered_.buffers, architecture_);
   for (const Tactic& tactic : tactics) assembler.add(tactic);
@@ -126,7 +134,9 @@ Trial::Loaded Trial::load(const std::vector<Tactic>& tactics, int repeats, bool 
   for (const auto& [number, in_plan] : assembler.stage_buffers()) {
     Buffer& buffer = plan.buffers[in_plan];
     if (!memory_.contains(number)) {
-      memory_[number] = DeviceMemory(std::max<std::int64_t>(16, buffer.bytes.evaluate(lowered_.typical)));
+      const std::uint64_t bytes = std::max<std::int64_t>(16, buffer.bytes.evaluate(lowered_.typical));
+      require_room(bytes);
+      memory_[number] = DeviceMemory(bytes);
       buffer_seeds_.emplace(number, buffer_seeds_.size());
       refill(number);
     }
@@ -140,20 +150,28 @@ Trial::Loaded Trial::load(const std::vector<Tactic>& tactics, int repeats, bool 
     const std::vector<Launch> earlier = cold_weights ? with_other_weights(once, plan.buffers) : once;
     plan.launches.insert(plan.launches.begin(), earlier.begin(), earlier.end());
   }
+  if (budget_bytes_ != 0) require_room(weight_bytes(plan) + least_working_bytes(plan, lowered_.typical));
   loaded.stage = load_stage(plan);
-  loaded.executor = loaded.stage->make_executor({});
+  loaded.executor = loaded.stage->make_executor({.shares_budget = budget_bytes_ != 0});
   return loaded;
 }
 
 Trial::Trial(Checker& checker, const Lowered& lowered, int architecture, const std::vector<Tactic>& baseline,
-             bool narrowed)
-    : checker_(checker), lowered_(lowered), architecture_(architecture), narrowed_(narrowed) {
+             bool narrowed, std::uint64_t budget_bytes)
+    : checker_(checker),
+      lowered_(lowered),
+      architecture_(architecture),
+      narrowed_(narrowed),
+      budget_bytes_(budget_bytes) {
   Loaded loaded = load(baseline, 1, false);
   loaded.run(checker_.stream());
   for (const Tactic& tactic : baseline) {
     for (const int number : written_buffers(tactic)) {
       const DeviceMemory& result = memory_.at(number);
-      if (!expected_.contains(number)) expected_[number] = DeviceMemory(result.bytes());
+      if (!expected_.contains(number)) {
+        require_room(loaded.stage->device_weight_bytes() + loaded.executor->arena_bytes() + result.bytes());
+        expected_[number] = DeviceMemory(result.bytes());
+      }
       copy(expected_[number].data(), result.data(), result.bytes(), checker_.stream());
     }
   }

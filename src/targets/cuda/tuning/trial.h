@@ -49,7 +49,9 @@ struct TrialResult {
 class Trial {
  public:
   /// The answer is what `baseline` gives, run in order. `narrowed` allows for operands of fewer than 32 bits.
-  Trial(Checker& checker, const Lowered& lowered, int architecture, const std::vector<Tactic>& baseline, bool narrowed);
+  /// This and `run` throw kOutOfMemory rather than hold more than `budget_bytes` on the GPU, unless that is zero.
+  Trial(Checker& checker, const Lowered& lowered, int architecture, const std::vector<Tactic>& baseline, bool narrowed,
+        std::uint64_t budget_bytes = 0);
 
   /// Checks the tactic, then times a chain of `repeats` runs in a CUDA graph, as it would run among other layers.
   /// With no repeats it only checks. With `cold_weights`, each run has weights of its own, as in a network too large
@@ -59,6 +61,7 @@ class Trial {
  private:
   struct Loaded;
   Loaded load(const std::vector<Tactic>& tactics, int repeats, bool cold_weights);
+  void require_room(std::uint64_t bytes) const;
   void refill(int buffer) {
     checker_.fill(memory_.at(buffer), lowered_.buffers[buffer].dtype, buffer_seeds_.at(buffer));
   }
@@ -67,6 +70,7 @@ class Trial {
   const Lowered& lowered_;
   int architecture_;
   bool narrowed_;
+  std::uint64_t budget_bytes_;
   /// By the stage's buffer numbers.
   std::map<int, DeviceMemory> memory_, expected_;
   std::map<int, int> buffer_seeds_;

@@ -30,7 +30,6 @@ constexpr double kHopeless = 2;
 constexpr double kHopelessShortcut = 1.4;
 /// A few spilled registers cost little, and timing shows how little.
 constexpr int kMostSpillBytes = 96;
-constexpr std::uint64_t kCompilerBytes = 160 << 20;
 /// A timed chain lasts about this long: enough to dwarf the launch of its graph.
 constexpr double kChainMicroseconds = 200;
 
@@ -157,7 +156,7 @@ class Tuner {
 
   void in_parallel(const std::string& stage, std::size_t count, const std::function<void(std::size_t)>& job) const {
     std::atomic<std::size_t> done = 0;
-    run_jobs(count, jobs_within_budget(options_, kCompilerBytes), [&](std::size_t index) {
+    run_jobs(count, jobs_within_budget(options_, kCompilationBytes), [&](std::size_t index) {
       job(index);
       report_progress(options_, stage, ++done, count);
     });
@@ -217,7 +216,7 @@ class Tuner {
       baseline.push_back(layer->candidates.front().tactic());
     }
     const TimingTurn turn;
-    Trial trial(checker, lowered_, gpu_.architecture, baseline, problem.layer->narrowed);
+    Trial trial(checker, lowered_, gpu_.architecture, baseline, problem.layer->narrowed, options_.device_memory_bytes);
     for (const Candidate* candidate : problem.contenders) {
       const int repeats = std::clamp(static_cast<int>(kChainMicroseconds / candidate->estimated_microseconds), 2, 24);
       try {

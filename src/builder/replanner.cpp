@@ -1,0 +1,84 @@
+#include "builder/replanner.h"
+
+#include <algorithm>
+
+#include "builder/build_backend.h"
+#include "builder/planner.h"
+#include "precision/deviation.h"
+#include "precision/samples.h"
+
+namespace ingot {
+namespace {
+
+template <class Test>
+bool holds_any_storage(const Graph& graph, const Test& test) {
+  return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
+    const auto stored_so = [&](const Value* value) { return value->narrowed && test(*value->narrowed); };
+    return std::ranges::any_of(node.narrowed_operands, test) || std::ranges::any_of(node.outputs(), stored_so);
+  });
+}
+
+Graph without_rounding(const Graph& graph) {
+  Graph wide = graph.clone();
+  for (Node& node : wide.nodes()) {
+    node.narrowed_operands.clear();
+    for (const Values* values : {&node.inputs(), &node.outputs()}) {
+      for (Value* value : *values) value->narrowed.reset();
+    }
+  }
+  return wide;
+}
+
+double worst_deviation(const Graph& graph, const Runnable& tested, const Runnable& trusted,
+                       const BuildOptions& options) {
+  double worst = 0;
+  Samples(graph, options).each("check", [&](std::size_t /*index*/, const std::vector<Tensor>& inputs) {
+    const std::vector<Tensor> found = tested.run(inputs);
+    const std::vector<Tensor> expected = trusted.run(inputs);
+    for (std::size_t i = 0; i < found.size(); ++i) worst = std::max(worst, deviation(found[i], expected[i]));
+  });
+  return worst;
+}
+
+BuildOptions kept_options(const EngineContents& contents) {
+  BuildOptions options;
+  options.optimization_level = contents.options.optimization_level;
+  options.device_memory_bytes = contents.options.device_memory_bytes;
+  options.workspace_bytes = contents.options.workspace_bytes;
+  options.precision = contents.precision.requested;
+  options.profiles = contents.profiles;
+  return options;
+}
+
+}  // namespace
+
+Replanned plan_for_this_machine(const EngineContents& contents) {
+  const Graph& graph = *contents.graph;
+  BuildLimits limits(kept_options(contents));
+  const TargetChain chain = make_target_chains(choose_automatic_target().name).front();
+  const auto plan_of = [&](const Graph& planned, const TargetChain& targets) {
+    return std::make_shared<const TargetPlan>(plan_graph(planned, targets, limits.options()));
+  };
+  const auto plan = plan_of(graph, chain);
+
+  // Made-up inputs are not what INT8's scales were made for, so they would prove nothing.
+  if (holds_any_storage(graph, [](const Storage& storage) { return storage.dtype == DType::kInt8; })) {
+    return {plan, "with its INT8 scales but NOT checked against FP32 again, since an engine holds no samples"};
+  }
+  if (plan->target == "cpu" || !holds_any_storage(graph, [](const Storage&) { return true; })) return {plan, "in FP32"};
+
+  const Graph wide = without_rounding(graph);
+  double worst = 0;
+  try {
+    const Runnable trusted = make_runnable(wide, plan_of(wide, make_target_chains("cpu").front()), limits.options());
+    worst = worst_deviation(graph, make_runnable(graph, plan, limits.options()), trusted, limits.options());
+  } catch (const Error& fault) {
+    if (fault.code() != ErrorCode::kOutOfMemory && fault.code() != ErrorCode::kInvalidArgument) throw;
+    return {plan, formatted("but NOT checked against FP32 again ({})", fault.message())};
+  }
+  if (worst <= contents.precision.tolerance) return {plan, formatted("within {:.1e} of FP32 on made-up inputs", worst)};
+  return {plan_of(wide, chain),
+          formatted("in FP32, because its own precision was off by {:.1e} on made-up inputs", worst)};
+}
+
+}  // namespace ingot
