@@ -105,7 +105,7 @@ def require_pieces(trial: Trial, count: int) -> None:
     plan = trial.report()["plans"][0]
     pieces = sum(bool(stage["simulates"]) for stage in plan["stages"])
     require(pieces == count, f"{pieces} DLA pieces, not {count}")
-    trial.notes.append(f"{pieces} piece, {len(plan['moved'])} nodes off it")
+    trial.notes.append(f"pieces: {pieces}; nodes off the DLA: {len(plan['moved'])}")
 
 
 def check_export(trial: Trial, model: str, shapes: Shapes | None = None) -> None:
