@@ -8,13 +8,12 @@ from pathlib import Path
 import ingot
 import pytest
 
-pytest.importorskip("polygraphy")
-
 SHAPES = "--trt-min-shapes image:[1,1,8,8] --trt-opt-shapes image:[4,1,8,8] --trt-max-shapes image:[8,1,8,8]"
 
 
 @pytest.fixture(scope="module")
 def polygraphy(has_gpu, tmp_path_factory):
+    pytest.importorskip("polygraphy")
     environment = {"POLYGRAPHY_AUTOINSTALL_DEPS": "0"}
     if not has_gpu:
         folder, source = tmp_path_factory.mktemp("cudart"), Path(__file__).with_name("host_cudart.c")
