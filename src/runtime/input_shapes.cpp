@@ -89,7 +89,8 @@ void check_input_shape(const Value& input, const Dims& dims) {
     if (extent.is_constant()) {
       throw error(ErrorCode::kShapeOutsideProfile, "input '{}' has shape {}, but this engine takes {}", input.name,
                   dims, input.shape())
-          .hint(formatted("make axis {} {} long, or if the model leaves it open, rebuild with a range", axis, extent));
+          .hint(formatted("give axis {} an extent of {}, or if the model leaves it open, rebuild with a range", axis,
+                          extent));
     }
     throw error(ErrorCode::kShapeOutsideProfile, "input '{}' has shape {}, but this engine accepts {} from {} to {}",
                 input.name, dims, extent, bounds.min, bounds.max)

@@ -78,13 +78,29 @@ def test_a_shape_outside_the_profile_gets_the_range(ingot, digits_engine):
         (["--optimization-level", "6"], "0 to 5"),
         (["--tolerance", "nan"], "not a number"),
         (["--target", "tpu"], "tpu"),
-        (["--fp16"], "--fp16"),
+        (["--fp16"], "--precision fp16"),
+        (["--saveEngine=e"], "ingotexec"),
         (["--data", "."], "no samples"),
     ],
 )
 def test_a_wrong_flag(ingot, digits_model, flags, words):
     assert words in ingot.refuses("build", digits_model, "-o", "e", *flags)
     assert os.listdir() == []
+
+
+def test_a_missing_command_or_input_flag(ingot, digits_engine):
+    Path("cat.jpg").touch()
+    assert "--input cat.jpg" in ingot.refuses("run", digits_engine, "cat.jpg")
+    assert "build, run" in ingot.refuses(digits_engine)
+
+
+@pytest.mark.parametrize("shape", [(20, 5, 5), (7,), (2, 3, 8, 8)])
+def test_a_stray_array_among_the_samples_is_named(ingot, digits_model, images, shape):
+    Path("data").mkdir()
+    np.save("data/a.npy", images)
+    np.save("data/stray.npy", np.zeros(shape))
+    message = ingot.refuses("build", digits_model, "-o", "e", "--precision", "int8", "--data", "data")
+    assert "data/stray.npy" in message and "x".join(map(str, shape)) in message
 
 
 def test_the_model_is_never_overwritten(ingot, digits_model):

@@ -38,12 +38,22 @@ Tensor rows_of(const Tensor& array, std::int64_t first, std::int64_t count) {
 /// One input's array from a file, seen as a list of samples.
 class SampleArray {
  public:
-  SampleArray(const TensorInfo& input, Tensor array) : input_(&input), array_(std::move(array)) {
+  SampleArray(const TensorInfo& input, Tensor array)
+      : input_(&input), given_(dims_text(array.dims())), array_(std::move(array)) {
     if (array_.rank() + 1 == std::ssize(input.dims)) {
       Dims dims = array_.dims();
       dims.insert(dims.begin(), 1);
       array_ = array_.reshaped(dims);
     }
+  }
+
+  /// The builder would find this too, but could not name the file.
+  void require_fitting_shape() const {
+    const Dims found = sample(0).dims();
+    const auto fits = [](std::int64_t extent, std::int64_t wanted) { return wanted < 0 || extent == wanted; };
+    if (input_->dims.empty() || std::ranges::equal(found, input_->dims, fits)) return;
+    throw bad_argument("an array of {} holds no samples for input '{}', which is [{}]", given_, input_->name,
+                       joined(input_->shape));
   }
 
   std::int64_t count() const {
@@ -63,10 +73,10 @@ class SampleArray {
 
  private:
   bool has_sample_axis() const { return array_.rank() == std::ssize(input_->dims) + 1; }
-  // A wrong rank goes on unchanged, for the builder to report.
   bool is_whole() const { return array_.rank() == 0 || array_.rank() != std::ssize(input_->dims); }
 
   const TensorInfo* input_;
+  std::string given_;
   Tensor array_;
 };
 
@@ -145,7 +155,9 @@ class SampleReader {
                     [&](auto& entry) { return !std::ranges::count(signature_, entry.first, &TensorInfo::name); });
       require_all_inputs(inputs.empty() ? tensors : inputs, signature_);
       for (const auto& [name, tensor] : inputs) {
-        const std::int64_t own = arrays.try_emplace(name, input_named(signature_, name), tensor).first->second.count();
+        const SampleArray& array = arrays.try_emplace(name, input_named(signature_, name), tensor).first->second;
+        const std::int64_t own = array.count();
+        if (own > 0) array.require_fitting_shape();
         if (own != 1 && count != 1 && own != count) {
           throw bad_argument("input '{}' has {} samples, and another has {}", name, own, count);
         }

@@ -6,6 +6,7 @@
 #include "common/console.h"
 #include "common/text.h"
 #include "ingot/engine.h"
+#include "usage_hint.h"
 
 namespace ingot::tools {
 namespace {
@@ -215,8 +216,8 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) return app_.exit(error);
       const auto chosen = app_.get_subcommands();
-      fmt::print(stderr, "error: {}\n  hint: see `ingot {}--help`\n", printable(error.what()),
-                 chosen.empty() ? "" : chosen[0]->get_name() + " ");
+      const std::string hint = usage_hint(chosen.empty() ? "" : chosen[0]->get_name(), app_.remaining(true));
+      fmt::print(stderr, "error: {}\n  hint: {}\n", printable(error.what()), printable(hint));
       return kUsageStatus;
     }
     if (app_.get_subcommands().empty()) {
