@@ -33,7 +33,7 @@ function stageTables(plan) {
     {
       heading: 'Starts at',
       kind: 'clipped',
-      value: ({layers}) => layers[0]?.origins[0] ?? '',
+      value: ({layers}) => layers.flatMap((layer) => layer.origins)[0] ?? layers[0]?.name ?? '',
       show: (name, {layers}) => link(name, () => plan.choose(layers[0])),
     },
   ];
