@@ -17,9 +17,9 @@ class Case:
     def name(self) -> str:
         return f"{self.workload}:{self.batch}"
 
-    def error_bound(self, precision: str) -> float | None:
-        """INT8 has none here: random weights say little about its accuracy."""
-        return {"fp32": self.fp32_bound, "int8": None, "best": None}.get(precision, 1e-2)
+    def error_bound(self, precision: str) -> float:
+        """The builder's default tolerances, which must hold on fresh inputs too."""
+        return {"fp32": self.fp32_bound, "int8": 0.1, "best": 0.1}.get(precision, 1e-2)
 
 
 MAIN = [

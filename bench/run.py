@@ -154,7 +154,7 @@ class Benchmark:
     async def check(self, row: Row) -> None:
         stem = self.stem(row)
         row.error = relative_error(Path(f"{stem}.npz"), await self.answer(row.case))
-        bound = row.case.error_bound(row.precision) or 1.0
+        bound = row.case.error_bound(row.precision)
         if row.error >= bound:
             raise StepFailed(f"the error is over {bound:.0e}")
         if self.args.bitwise:

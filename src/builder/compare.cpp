@@ -10,8 +10,7 @@
 #include "graph/ops/views.h"
 #include "onnx/import.h"
 #include "passes/simplify.h"
-#include "precision/deviation.h"
-#include "precision/samples.h"
+#include "precision/judge.h"
 #include "runtime/engine_state.h"
 
 namespace ingot {
@@ -90,27 +89,30 @@ class EngineComparer {
     const Runnable truth = compiled(model, host_);
     const Runnable engine =
         result_.simulated ? compiled(graph_, chain_) : make_runnable(graph_, {contents_, plan_}, options_);
-    for (const std::string& name : graph_.output_names()) result_.outputs.push_back({name, 0});
     const Samples samples(graph_, options_);
     result_.synthetic = samples.synthetic();
+    for (const Value* output : graph_.outputs()) yardsticks_.emplace_back(*output);
+    samples.each("measure ranges", [&](std::size_t /*index*/, const std::vector<Tensor>& inputs) {
+      const std::vector<Tensor> expected = truth.run(inputs);
+      for (std::size_t i = 0; i < expected.size(); ++i) yardsticks_[i].learn(expected[i]);
+    });
+
+    Tally tally(yardsticks_);
     double worst = -1;
     samples.each("compare", [&](std::size_t index, const std::vector<Tensor>& inputs) {
       const std::vector<Tensor> expected = truth.run(inputs);
-      const std::vector<Tensor> actual = engine.run(inputs);
-      double error = 0;
-      for (std::size_t i = 0; i < expected.size(); ++i) {
-        const double found = deviation(actual[i], expected[i]);
-        result_.outputs[i].error = std::max(result_.outputs[i].error, found);
-        error = std::max(error, found);
-      }
+      const double error = tally.add(index, engine.run(inputs), expected);
       ++result_.samples;
       if (error <= worst) return;
       worst = error;
-      result_.worst_sample = static_cast<std::int64_t>(index);
       worst_inputs_.clear();
       for (const Tensor& input : inputs) worst_inputs_.push_back(input.clone());
       worst_answers_ = expected;
     });
+    const Judgement judgement = tally.judgement();
+    result_.worst_sample = static_cast<std::int64_t>(judgement.worst_sample);
+    for (std::size_t i = 0; i < judgement.errors.size(); ++i)
+      result_.outputs.push_back({graph_.output_names()[i], judgement.errors[i]});
   }
 
   // A target names some tensors of its own, which the graph lacks. Those layers are left out.
@@ -155,6 +157,13 @@ class EngineComparer {
     for (std::size_t i = 0; i < twins.size(); ++i) tensors[places[i]] = seen[model.outputs().size() + i];
   }
 
+  // What the other samples have shown about an output holds for the layer that writes it.
+  double layer_error(const Value& value, const Tensor& actual, const Tensor& expected) const {
+    const auto output = std::ranges::find(graph_.outputs(), &value);
+    if (output == graph_.outputs().end()) return deviation(actual, expected);
+    return Deviation(yardsticks_[output - graph_.outputs().begin()]).add(actual, expected);
+  }
+
   void compare_layers(const Graph& model) {
     const std::vector<const Value*> written = list_layers();
     const double budget = std::min(static_cast<double>(spare_host_bytes(options_)) / 8, 1e9);
@@ -169,7 +178,7 @@ class EngineComparer {
       take_from_model(model, some, std::span(expected).subspan(outputs));
       const std::vector<Tensor> actual = observe(graph_.clone(), some, chain_);
       for (std::size_t i = 0; i < some.size(); ++i) {
-        result_.layers[first + i].error = deviation(actual[outputs + i], expected[outputs + i]);
+        result_.layers[first + i].error = layer_error(*some[i], actual[outputs + i], expected[outputs + i]);
       }
       for (std::size_t i = 0; i < outputs; ++i) {
         result_.different_model =
@@ -186,6 +195,7 @@ class EngineComparer {
   TargetChain chain_;
   const TargetChain host_ = make_target_chains("cpu").front();
   Comparison result_;
+  std::vector<Yardstick> yardsticks_;
   std::vector<Tensor> worst_inputs_;
   std::vector<Tensor> worst_answers_;
 };

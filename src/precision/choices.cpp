@@ -51,7 +51,7 @@ class Annotator {
     // A shortcut around convolutions bears INT8. A transformer's residual stream, with its outliers, does not.
     const auto in_int8 = [&](const Use& use) { return choices_.nodes[use.node->id()] == Precision::kInt8; };
     if (agreed && products[0].dtype == DType::kInt8 && by_convolutions && !group.delicate &&
-        std::all_of(group.readers.begin(), group.readers.end(), in_int8)) {
+        !is_touched_in(group, Precision::kFp32) && std::all_of(group.readers.begin(), group.readers.end(), in_int8)) {
       return products[0];
     }
 

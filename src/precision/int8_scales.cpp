@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -14,7 +15,19 @@ constexpr float kLargestStep = 127;
 // A tensor that was all zeros gets the range from -1 to 1, which harms nothing and keeps every quotient finite.
 float usable_scale(float scale) { return scale > 0 ? std::max(scale, 0x1p-126F) : 1 / kLargestStep; }
 
-bool is_tensorrt_own(const std::string& name) { return name.starts_with("(Unnamed") || name.starts_with("ONNXTRT_"); }
+// Its parser calls the results of the layers that it adds after those layers.
+bool is_tensorrt_own(const std::string& name) {
+  return name.starts_with("(Unnamed") || name.starts_with("ONNXTRT_") || name.ends_with("_output");
+}
+
+// Our own derived names are a model's name and words in brackets.
+bool is_named_in(const ModelNames& names, const std::string& name) {
+  for (std::size_t end = name.find(" ("); end != std::string::npos; end = name.find(" (", end + 1)) {
+    const std::string stem = name.substr(0, end);
+    if (names.tensors.contains(stem) || names.nodes.contains(stem)) return true;
+  }
+  return names.tensors.contains(name) || names.nodes.contains(name);
+}
 
 }  // namespace
 
@@ -83,6 +96,28 @@ void Int8Scales::adopt_cache(const NamedScales& scales, const std::string& path,
   log_warning("{}; the layers that read them stay in 16 bits", finding);
 }
 
+void Int8Scales::require_cache_fits(const Choices& choices, const std::string& path, bool synthetic) const {
+  // Calibrators clip outliers, and other samples have other peaks, but not by this much in so many tensors.
+  constexpr float kLargestRatio = 16;
+  const std::size_t one_in = synthetic ? 2 : 4;
+  std::vector<int> misfits;
+  for (const auto& [group, members] : read_members_) {
+    const GroupRange& range = choices.ranges[group];
+    const float ratio = range.int8_scale * kLargestStep / range.peak;
+    if (std::isnormal(ratio) && std::max(ratio, 1 / ratio) > kLargestRatio) misfits.push_back(group);
+  }
+  if (one_in * misfits.size() <= read_members_.size()) return;
+  const GroupRange& range = choices.ranges[misfits.back()];
+  throw error(ErrorCode::kInvalidArgument,
+              "the calibration cache '{}' is another model's, or was made from other data: {} of its {} ranges are far "
+              "off, such as {:.2g} for '{}', which reaches {:.2g} on {}",
+              path, misfits.size(), read_members_.size(), range.int8_scale * kLargestStep,
+              read_members_.at(misfits.back()).front()->name, range.peak,
+              synthetic ? "synthetic inputs" : "the samples")
+      .hint(synthetic ? "calibrate again, or give --data to have the cache checked on real samples"
+                      : "calibrate again: drop the cache, and keep --data");
+}
+
 void Int8Scales::invent(Choices& choices) const {
   for (const auto& [group, members] : read_members_) {
     float& scale = choices.ranges[group].int8_scale;
@@ -107,21 +142,22 @@ ListedScales Int8Scales::by_name(const Choices& choices, const ModelNames& names
 
 NamedScales read_calibration_cache(const std::string& path, const ModelNames& names) {
   NamedScales scales = parse_calibration_cache(MappedFile::open(path)->bytes(), path);
-  std::size_t known = 0;
+  std::set<float> known_scales;
   std::vector<std::string> foreign;
   for (const auto& [name, scale] : scales) {
-    // Our own derived names are a model's name and a word in brackets.
-    const std::string stem = name.substr(0, name.find(" ("));
-    if (names.tensors.contains(name) || names.tensors.contains(stem) || names.nodes.contains(stem)) {
-      ++known;
+    if (is_named_in(names, name)) {
+      known_scales.insert(scale);
     } else if (!is_tensorrt_own(name)) {
       foreign.push_back(name);
     }
   }
-  if (foreign.size() > known) {
+  // The result of a node that does nothing, such as Identity, has lost its name here, and has its operand's scale.
+  std::erase_if(foreign, [&](const std::string& name) { return known_scales.contains(scales.at(name)); });
+  if (!foreign.empty()) {
     throw error(ErrorCode::kInvalidArgument,
                 "the calibration cache '{}' is another model's: this one lacks {} of its {} tensors, such as '{}'",
-                path, foreign.size(), foreign.size() + known, foreign.front());
+                path, foreign.size(), scales.size(), foreign.front())
+        .hint("calibrate again from data; if this model was cut from that one, delete those lines");
   }
   return scales;
 }

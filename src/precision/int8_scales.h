@@ -25,6 +25,8 @@ class Int8Scales {
   std::vector<std::string> adopt(const NamedScales& scales, Choices& choices) const;
   /// The same from a file, which must cover the model.
   void adopt_cache(const NamedScales& scales, const std::string& path, Choices& choices) const;
+  /// Throws if the cache's scales are far from the peaks that were measured, as those of other weights would be.
+  void require_cache_fits(const Choices& choices, const std::string& path, bool synthetic) const;
   void invent(Choices& choices) const;
 
   /// For a cache: the scale of every tensor of the model that has one, or else a measured peak, in the graph's order.
@@ -36,7 +38,7 @@ class Int8Scales {
   std::map<int, Values> read_members_;
 };
 
-/// Throws if the file is missing or damaged, or names mostly tensors that the model does not have.
+/// Throws if the file is missing or damaged, or names a tensor that the model does not have.
 NamedScales read_calibration_cache(const std::string& path, const ModelNames& names);
 
 }  // namespace ingot

@@ -4,39 +4,73 @@
 #include <vector>
 
 #include "precision/backend.h"
+#include "precision/deviation.h"
+#include "precision/samples.h"
 
 namespace ingot {
 
 struct Judgement {
-  /// For each output, its worst deviation in any case.
+  /// For each output, its deviation over the samples.
   std::vector<double> errors;
   double worst = 0;
-  /// The mean over cases and outputs.
+  /// The mean over samples and outputs.
   double typical = 0;
-  std::size_t worst_case = 0;
+  /// The index of the sample that fared worst.
+  std::size_t worst_sample = 0;
   std::size_t worst_output = 0;
 };
 
-/// Keeps a few samples, spread evenly over all of them, with FP32's answers, and holds other runs against those.
+/// Holds runs against FP32's answers. For trials it keeps a few samples, spread evenly over all of them, and those that
+/// a finished engine got wrong.
 class Judge {
  public:
-  /// Called for each sample in turn.
-  void offer(std::size_t index, const std::vector<Tensor>& inputs, std::vector<Tensor> answers);
+  explicit Judge(const Graph& graph);
 
-  std::size_t cases() const { return cases_.size(); }
-  /// The first output of which FP32 gave no finite number at all, so that nothing can be learnt from it.
-  std::optional<std::size_t> void_output() const;
-  Judgement judge(const Runnable& runnable, std::optional<std::size_t> only_case = {}) const;
+  /// Called for each sample in turn.
+  void offer(std::size_t index, const std::vector<Tensor>& inputs, const std::vector<Tensor>& answers);
+
+  std::size_t offered() const { return offered_; }
+  std::size_t kept() const { return cases_.size(); }
+  /// Whether FP32 gave this output a finite number other than zero. If not, nothing can be learnt from it.
+  bool is_informative(std::size_t output) const { return informative_[output]; }
+
+  /// On the samples that it keeps, or on one of them.
+  Judgement judge(const Runnable& runnable, std::optional<std::size_t> only_sample = {}) const;
+  /// On every sample, one at a time, with answers from `truth`. If that misses the tolerance, it keeps the worst few.
+  Judgement judge_all(const Runnable& runnable, const Runnable& truth, const Samples& samples, double tolerance);
 
  private:
   struct Case {
-    std::size_t index;
+    std::size_t index = 0;
     std::vector<Tensor> inputs;
     std::vector<Tensor> answers;
+    std::size_t bytes = 0;
   };
 
+  static Case copied_case(std::size_t index, const std::vector<Tensor>& inputs, const std::vector<Tensor>& answers);
+
+  std::vector<Yardstick> yardsticks_;
+  std::vector<bool> informative_;
   std::vector<Case> cases_;
+  std::size_t offered_ = 0;
   std::size_t stride_ = 1;
+};
+
+/// Adds up a Judgement, sample by sample.
+class Tally {
+ public:
+  explicit Tally(const std::vector<Yardstick>& yardsticks);
+
+  /// Returns the error of the sample's worst output.
+  double add(std::size_t index, const std::vector<Tensor>& results, const std::vector<Tensor>& answers);
+  Judgement judgement() const;
+
+ private:
+  std::vector<Deviation> outputs_;
+  double sum_ = 0;
+  double count_ = 0;
+  double worst_error_ = -1;
+  std::size_t worst_sample_ = 0;
 };
 
 }  // namespace ingot

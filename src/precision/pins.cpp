@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/log.h"
+#include "graph/ops/pointwise.h"
 #include "precision/choices.h"
 
 namespace ingot {
@@ -19,6 +20,55 @@ std::string why_unmet(const Node& node, Precision pinned) {
     return formatted("the model itself computes it in {}", node.input(0)->dtype());
   return node.narrowed_operands.empty() ? "the target lacks that type, or the operands come from indices"
                                         : "its operands span more than float16 can";
+}
+
+// The product whose kernel a chain of pointwise nodes would join.
+const Node* product_before(const Node* node) {
+  while (node != nullptr && node->as<Pointwise>() != nullptr) {
+    const auto computed = std::find_if(node->inputs().begin(), node->inputs().end(),
+                                       [](const Value* operand) { return operand->producer() != nullptr; });
+    node = computed != node->inputs().end() ? (*computed)->producer() : nullptr;
+  }
+  return node != nullptr && multiplied_operands(*node) > 0 ? node : nullptr;
+}
+
+// Only products have a choice of arithmetic. For other nodes a pin can decide no more than how tensors are stored.
+void explain_pin_of_others(const Graph& graph, const PrecisionPin& pin, const std::map<int, Precision>& pinned) {
+  std::vector<const Node*> others;
+  bool has_products = false;
+  for (const Node& node : graph.nodes()) {
+    const auto held = pinned.find(node.id());
+    const auto matches = [&](const std::string& origin) { return pin_matches(pin, origin); };
+    if (held == pinned.end() || held->second != pin.precision ||
+        std::none_of(node.origins.begin(), node.origins.end(), matches)) {
+      continue;
+    }
+    has_products = has_products || multiplied_operands(node) > 0;
+    if (multiplied_operands(node) == 0) others.push_back(&node);
+  }
+  if (others.empty()) return;
+  if (pin.precision != Precision::kFp32) {
+    // A pattern for a whole block is bound to match its activations too.
+    log_line(has_products ? Severity::kInfo : Severity::kWarning,
+             formatted("{}{} cannot compute in {}, as the pin '{}' asks: only products do, and all else is FP32 inside "
+                       "its kernel. The pin decides only how tensors between kernels may be stored",
+                       describe(*others.front()), others.size() > 1 ? formatted(" and {} more", others.size() - 1) : "",
+                       pin.precision, pin.pattern));
+    return;
+  }
+  for (const Node* node : others) {
+    const DType own = node->output()->dtype();
+    if (own == DType::kFloat16 || own == DType::kBfloat16) {
+      return log_warning("{} gives {}, though it is pinned to fp32: that is its type in the model", describe(*node),
+                         own);
+    }
+    const Node* product = has_products ? nullptr : product_before(node);
+    if (product == nullptr || arithmetic_of(*product) == Precision::kFp32 || pinned.contains(product->id())) continue;
+    return log_warning(
+        "{} computes in FP32 with or without the pin '{}'. It follows {}, which still multiplies in {}: "
+        "pin that to widen the layer",
+        describe(*node), pin.pattern, describe(*product), arithmetic_of(*product));
+  }
 }
 
 }  // namespace
@@ -90,7 +140,8 @@ std::map<int, Precision> resolve_pins(const Graph& graph, const std::vector<Prec
   return pinned;
 }
 
-void warn_of_unmet_pins(const Graph& graph, const std::map<int, Precision>& pinned) {
+void explain_pins(const Graph& graph, const std::vector<PrecisionPin>& pins, const std::map<int, Precision>& pinned) {
+  for (const PrecisionPin& pin : pins) explain_pin_of_others(graph, pin, pinned);
   for (const Node& node : graph.nodes()) {
     const auto pin = pinned.find(node.id());
     if (pin == pinned.end() || multiplied_operands(node) == 0 || arithmetic_of(node) == pin->second) continue;

@@ -22,7 +22,7 @@ void check_pins(const std::vector<PrecisionPin>& pins, const ModelNames& names);
 /// pins whose nodes are all gone.
 std::map<int, Precision> resolve_pins(const Graph& graph, const std::vector<PrecisionPin>& pins);
 
-/// Warns of the pinned products that the annotated graph does not multiply as they were pinned.
-void warn_of_unmet_pins(const Graph& graph, const std::map<int, Precision>& pinned);
+/// Says where the annotated graph does not compute as it was pinned, or would have done so anyway, and why.
+void explain_pins(const Graph& graph, const std::vector<PrecisionPin>& pins, const std::map<int, Precision>& pinned);
 
 }  // namespace ingot

@@ -10,6 +10,7 @@
 #include "graph/ops/movement.h"
 #include "graph/ops/snap_to_grid.h"
 #include "graph/ops/window.h"
+#include "precision/asymmetric_weights.h"
 
 namespace ingot {
 namespace {
@@ -177,6 +178,46 @@ class Unshielder {
   GridSteps steps_;
 };
 
+// Whether the model's own 8-bit activations reach this value unchanged.
+bool is_snapped(const Value* value) {
+  while (value->producer() != nullptr && only_moves_elements(*value->producer())) value = value->producer()->input(0);
+  return value->produced_by<SnapToGrid>() != nullptr;
+}
+
+void split_asymmetric_weights(Graph& graph) {
+  bool any = false;
+  for (Node& node : graph.nodes()) {
+    if (!has_int8_form(node) || !is_snapped(node.input(0)) || has_weights_on_grid(node)) continue;
+    split_off_weight_zero_points(graph, node);
+    any = true;
+  }
+  if (any) graph.remove_dead();
+}
+
+// Whether a quantiser's integers are the source of this value, in whatever form.
+bool is_dequantised(const Value* value) {
+  for (const Node* node = value->producer(); node != nullptr && !node->inputs().empty();) {
+    const auto* pointwise = node->as<Pointwise>();
+    if (pointwise != nullptr && pointwise->fn == Fn::kRound) return true;
+    const auto is_constant = [](const Value* operand) { return operand->constant() != nullptr; };
+    const bool rescales =
+        pointwise != nullptr && std::all_of(node->inputs().begin() + 1, node->inputs().end(), is_constant);
+    if (!rescales && node->as<Cast>() == nullptr && !only_moves_elements(*node)) return false;
+    node = node->input(0)->producer();
+  }
+  return false;
+}
+
+std::string why_float(const Node& node, bool on_grid) {
+  const auto* conv = node.as<Conv>();
+  if (!has_int8_form(node)) return "there is no INT8 kernel for a product of that kind or with so few channels";
+  if (!has_weights_on_grid(node)) {
+    return conv != nullptr && conv->groups > 1 ? "a grouped convolution's weights must be symmetric INT8"
+                                               : "the weights are not symmetric INT8, and cannot be made so exactly";
+  }
+  return on_grid ? "" : "the activations are not 8-bit with one fixed scale";
+}
+
 // Zero unless every element of the group comes from values with one step.
 float common_step(const StorageGroup& group, const Roles& roles, const GridSteps& steps) {
   float step = 0;
@@ -209,7 +250,8 @@ void shield_quantization(Graph& graph) {
   }
 }
 
-GridSteps unshield_quantization(Graph& graph) {
+GridSteps unshield_quantization(Graph& graph, bool splits_weights) {
+  if (splits_weights) split_asymmetric_weights(graph);
   Unshielder unshielder(graph);
   for (Node& node : graph.nodes()) {
     if (const auto* snap = node.as<SnapToGrid>()) unshielder.spell_out(node, *snap);
@@ -230,6 +272,25 @@ void adopt_grids(const Graph& graph, const Roles& roles, const GridSteps& steps,
       choices.nodes[node.id()] = Precision::kInt8;
     }
   }
+}
+
+std::vector<std::string> explain_float_products(const Graph& graph, const Roles& roles, const Choices& choices) {
+  std::map<std::string, std::vector<const Node*>> by_reason;
+  for (const Node& node : graph.nodes()) {
+    if (multiplied_operands(node) == 0 || arithmetic_of(node) == Precision::kInt8 || !is_dequantised(node.input(0)))
+      continue;
+    by_reason[why_float(node, choices.ranges[roles.group_of(*node.input(0))].on_grid)].push_back(&node);
+  }
+  // Pins and repairs speak for themselves.
+  by_reason.erase("");
+  std::vector<std::string> lines;
+  lines.reserve(by_reason.size());
+  for (const auto& [reason, nodes] : by_reason) {
+    lines.push_back(formatted("quantised in the model, but multiplied in floating point, because {}: '{}'{}", reason,
+                              node_name(*nodes.front()),
+                              nodes.size() > 1 ? formatted(" and {} more", nodes.size() - 1) : ""));
+  }
+  return lines;
 }
 
 }  // namespace ingot

@@ -17,10 +17,10 @@ PrecisionReport::Repair repair_of(const PrecisionLayer& layer, Precision wide, s
 
 }  // namespace
 
-Judgement Repairer::try_out(const Choices& choices, std::optional<std::size_t> only_case) {
+Judgement Repairer::try_out(const Choices& choices, std::optional<std::size_t> only_sample) {
   report_progress(options_, "try precisions", trials_, trials_ + 1);
   annotate(graph_, roles_, choices);
-  Judgement judgement = judge_.judge(backend_.trial(graph_), only_case);
+  Judgement judgement = judge_.judge(backend_.trial(graph_), only_sample);
   log_verbose("precision trial {}: error {:.2e}", ++trials_, judgement.worst);
   return judgement;
 }
@@ -99,7 +99,7 @@ bool Repairer::widen_enough(Choices& choices, Precision wide, double target, Jud
   for (const PrecisionLayer* layer : layers) problem.costs.push_back(layer->operations);
   problem.error_of_only = [&](std::size_t first, std::size_t last) {
     return try_out(with_only(choices, all_wide, Layers(layers.data() + first, layers.data() + last)),
-                   judgement.worst_case)
+                   judgement.worst_sample)
         .worst;
   };
   problem.error_with = [&](const std::vector<std::size_t>& indices) {
@@ -126,9 +126,11 @@ void Repairer::repair(Choices& choices, double target, std::vector<PrecisionRepo
 }
 
 void Repairer::give_up(Choices& choices, const std::string& reason, std::vector<PrecisionReport::Repair>& record) {
-  const Layers layers = layers_below(Precision::kFp32, choices);
-  for (const PrecisionLayer* layer : layers) record.push_back(repair_of(*layer, Precision::kFp32, reason));
-  choices = widened(choices, layers, Precision::kFp32);
+  const bool to_half = choices.has_short_floats && !layers_below(Precision::kFp16, choices).empty();
+  const Precision wide = to_half ? Precision::kFp16 : Precision::kFp32;
+  const Layers layers = layers_below(wide, choices);
+  for (const PrecisionLayer* layer : layers) record.push_back(repair_of(*layer, wide, reason));
+  choices = widened(choices, layers, wide);
 }
 
 }  // namespace ingot

@@ -17,13 +17,13 @@ class Repairer {
            const BuildOptions& options, const Backend& backend)
       : graph_(graph), roles_(roles), pinned_(pinned), judge_(judge), options_(options), backend_(backend) {}
 
-  Judgement try_out(const Choices& choices, std::optional<std::size_t> only_case = {});
+  Judgement try_out(const Choices& choices, std::optional<std::size_t> only_sample = {});
 
   /// Moves layers from INT8 to FP16, and if that cannot be enough from anything to FP32, until a trial meets `target`
   /// or only pinned layers are left.
   void repair(Choices& choices, double target, std::vector<PrecisionReport::Repair>& record);
 
-  /// Moves every layer that is not pinned to FP32.
+  /// Moves every layer that is not pinned out of INT8, or if none is left in it, to FP32.
   void give_up(Choices& choices, const std::string& reason, std::vector<PrecisionReport::Repair>& record);
 
  private:

@@ -73,10 +73,12 @@ Marks mark_index_values(const Graph& graph) {
 
 bool holds_sentinel(const Value& value) {
   constexpr float kLargestHalf = 65504;
+  // Float16 can hold this one, but nothing of the scores that are added to it.
+  constexpr float kMildestMask = -1e4;
   if (value.constant() == nullptr || value.dtype() != DType::kFloat32) return false;
   const std::span<const float> numbers = value.constant()->as<float>();
   return std::any_of(numbers.begin(), numbers.end(),
-                     [](float x) { return std::abs(x) > kLargestHalf && std::isfinite(x); });
+                     [](float x) { return (x > kLargestHalf || x <= kMildestMask) && std::isfinite(x); });
 }
 
 // Samples may not show a mask's sentinel at all, so it is followed through the graph.
@@ -96,12 +98,21 @@ Marks mark_masked_values(const Graph& graph) {
   return marks;
 }
 
+// A product with one filter of ones is a reduction in all but name.
+bool only_sums(const Node& node) {
+  const std::optional<int> axis = weight_axis(node, 1);
+  if (!axis || node.input(1)->shape()[*axis] != 1 || node.input(1)->dtype() != DType::kFloat32) return false;
+  const std::span<const float> weights = node.input(1)->constant()->as<float>();
+  return std::all_of(weights.begin(), weights.end(), [](float weight) { return weight == 1; });
+}
+
 // The results of reductions, and what is worked out from them and constants alone.
 Marks mark_statistics(const Graph& graph) {
   Marks marks(graph.value_id_limit());
   for (const Node& node : graph.nodes()) {
     const auto is_small = [&](const Value* x) { return marks[x->id()] || x->constant() != nullptr; };
-    if (is_reduction(node) || (is_light(node) && std::all_of(node.inputs().begin(), node.inputs().end(), is_small))) {
+    if (is_reduction(node) || only_sums(node) ||
+        (is_light(node) && std::all_of(node.inputs().begin(), node.inputs().end(), is_small))) {
       mark_all(node.outputs(), marks);
     }
   }

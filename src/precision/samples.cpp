@@ -66,12 +66,43 @@ std::vector<Tensor> in_graph_order(const Graph& graph, const NamedTensors& sampl
   return tensors;
 }
 
+Tensor with_peak(const Tensor& tensor, float peak) {
+  Tensor scaled = tensor.converted(DType::kFloat32).clone();
+  float own = 0;
+  for (const float number : scaled.as<float>()) own = std::max(own, std::abs(number));
+  if (own == 0) return tensor;
+  for (float& number : scaled.as<float>()) number = number / own * peak;
+  return scaled.converted(tensor.dtype());
+}
+
 }  // namespace
 
 Samples::Samples(const Graph& graph, const BuildOptions& options) : graph_(graph), options_(options) {}
 
+bool Samples::suit_scales(const std::map<std::string, float>& scales) {
+  // Beyond this, the range is that of a mask's sentinel.
+  constexpr float kLargestPeak = 1e6;
+  bool complete = true;
+  for (std::size_t i = 0; i < graph_.inputs().size(); ++i) {
+    const Value& input = *graph_.inputs()[i];
+    if (!is_float(input.dtype())) continue;
+    const auto found = scales.find(input.name);
+    const float peak = found != scales.end() ? 127 * found->second : 0;
+    if (peak > 0 && peak < kLargestPeak && !is_additive_mask(input)) {
+      synthetic_peaks_[i] = peak;
+    } else {
+      complete = false;
+    }
+  }
+  return complete;
+}
+
 void Samples::each(const std::string& stage, const Visit& visit) const {
-  if (synthetic()) return visit(0, synthetic_inputs(graph_, small_batch(graph_, options_), 0));
+  if (synthetic()) {
+    std::vector<Tensor> inputs = synthetic_inputs(graph_, small_batch(graph_, options_), 0);
+    for (const auto& [i, peak] : synthetic_peaks_) inputs[i] = with_peak(inputs[i], peak);
+    return visit(0, inputs);
+  }
   std::size_t index = 0;
   for (; const std::optional<NamedTensors> sample = options_.data(index); ++index) {
     report_progress(options_, stage, index, std::max(known_count_, index + 1));

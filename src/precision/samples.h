@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "graph/graph.h"
@@ -17,12 +19,16 @@ class Samples {
   Samples(const Graph& graph, const BuildOptions& options);
 
   bool synthetic() const { return !options_.data; }
+  /// Gives made-up inputs the ranges that these INT8 scales imply. Returns whether every real input had one.
+  bool suit_scales(const std::map<std::string, float>& scales);
   /// Holds one sample at a time. Throws, naming the sample, if one does not fit the model or is not finite.
   void each(const std::string& stage, const Visit& visit) const;
 
  private:
   const Graph& graph_;
   const BuildOptions& options_;
+  /// By the input's index.
+  std::map<std::size_t, float> synthetic_peaks_;
   mutable std::size_t known_count_ = 0;
 };
 

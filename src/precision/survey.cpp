@@ -25,6 +25,11 @@ bool may_be_narrowed(const StorageGroup& group) {
   return !group.exact && (group.multiplied || !(group.at_border || group.delicate));
 }
 
+bool holds_input(const StorageGroup& group) {
+  return std::any_of(group.members.begin(), group.members.end(),
+                     [](const Value* value) { return value->producer() == nullptr && value->constant() == nullptr; });
+}
+
 // A view holds nothing that its operand does not.
 Values sources_of(const StorageGroup& group) {
   Values sources = group.members;
@@ -67,7 +72,9 @@ Survey::Survey(const Graph& graph, const Roles& roles, const Samples& samples, c
 void Survey::run(Judge& judge, bool find_peaks) {
   std::vector<int> probed;
   for (const StorageGroup& group : roles_.groups()) {
-    if (!find_peaks || !may_be_narrowed(group)) continue;
+    // A cache lists the inputs' ranges too, so that a build from it can make up inputs of that size.
+    const bool listed = !options_.calibration_cache_output.empty() && holds_input(group);
+    if (!find_peaks || !(may_be_narrowed(group) || listed)) continue;
     for (const Value* value : sources_of(group)) {
       if (value->constant() == nullptr) {
         probed.push_back(value->id());
@@ -90,7 +97,9 @@ void Survey::run(Judge& judge, bool find_peaks) {
       peaks_[probed[i]] = std::isnan(peak) ? INFINITY : std::max(peaks_[probed[i]], peak);
     }
     results.resize(answers);
-    judge.offer(index, inputs, std::move(results));
+    judge.offer(index, inputs, results);
+    varieties_.resize(inputs.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) varieties_[i].add(inputs[i]);
     Bindings shapes;
     for (std::size_t i = 0; i < inputs.size(); ++i) bind_symbols(graph_.inputs()[i]->shape(), inputs[i].dims(), shapes);
     for (const auto& [name, extent] : shapes) largest_shapes_[name] = std::max(largest_shapes_[name], extent);

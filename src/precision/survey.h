@@ -9,6 +9,7 @@
 #include "precision/histogram.h"
 #include "precision/judge.h"
 #include "precision/samples.h"
+#include "precision/variety.h"
 
 namespace ingot {
 
@@ -21,6 +22,11 @@ class Survey {
   /// One pass over the samples, which gives `judge` its cases. With `find_peaks` it also reduces every tensor that may
   /// be narrowed to its largest magnitude, on the device, so that little has to be copied back.
   void run(Judge& judge, bool find_peaks);
+
+  /// For each input, what `run` saw of it.
+  const std::vector<Variety>& varieties() const { return varieties_; }
+  /// Gives FP32's answers again.
+  Runnable truth() const { return backend_.trial(graph_); }
 
   /// By value id, for those that `run` looked at. Infinite if the value held an infinity or NaN.
   const std::map<int, float>& peaks() const { return peaks_; }
@@ -38,6 +44,7 @@ class Survey {
   const BuildOptions& options_;
   const Backend& backend_;
   std::map<int, float> peaks_;
+  std::vector<Variety> varieties_;
   Bindings largest_shapes_;
 };
 

@@ -169,4 +169,6 @@ std::vector<Tensor> synthetic_inputs(const Graph& graph, const Bindings& binding
 
 bool is_additive_mask(const Value& input) { return uses_of(input).added_to_scores; }
 
+bool is_mask(const Value& input) { return is_called_mask(input.name) || is_additive_mask(input); }
+
 }  // namespace ingot

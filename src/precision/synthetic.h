@@ -13,5 +13,7 @@ std::vector<Tensor> synthetic_inputs(const Graph& graph, const Bindings& binding
 
 /// Whether the input is added to attention scores, so that minus infinity is a proper value in it.
 bool is_additive_mask(const Value& input);
+/// The same, or its name says that it is a mask.
+bool is_mask(const Value& input);
 
 }  // namespace ingot

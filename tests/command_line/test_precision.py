@@ -4,6 +4,7 @@ import pytest
 from onnxruntime import quantization
 
 SHAPE = ("--shape", "image=1x1x8x8:4x1x8x8:64x1x8x8")
+INT8, UINT8 = quantization.QuantType.QInt8, quantization.QuantType.QUInt8
 
 
 @pytest.fixture
@@ -42,21 +43,23 @@ def test_compare_notices_another_model(ingot, write_model, digits_engine):
     assert "another model" in ingot.refuses("compare", other, "e")
 
 
-@pytest.mark.parametrize("activations", [quantization.QuantType.QInt8, quantization.QuantType.QUInt8])
+@pytest.mark.parametrize(("activations", "weights"), [(INT8, INT8), (UINT8, INT8), (UINT8, UINT8)])
 @pytest.mark.parametrize("per_channel", [False, True])
-def test_onnx_runtimes_quantised_models_run_in_int8(ingot, digits_model, samples, activations, per_channel):
+def test_onnx_runtimes_quantised_models_run_in_int8(ingot, digits_model, samples, activations, weights, per_channel):
     class Reader(quantization.CalibrationDataReader):
         batches = iter([{"image": samples}])
 
         def get_next(self):
             return next(self.batches, None)
 
-    quantization.quantize_static(digits_model, "q.onnx", Reader(), per_channel=per_channel, activation_type=activations)
+    types = {"activation_type": activations, "weight_type": weights}
+    quantization.quantize_static(digits_model, "q.onnx", Reader(), per_channel=per_channel, **types)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     wanted = onnxruntime.InferenceSession("q.onnx", options).run(None, {"image": samples})[0]
     log = ingot("build", "q.onnx", "-o", "e", "--target", "cpu", "--precision", "int8", *SHAPE).stderr
     assert "INT8 scales: the model's own" in log
+    assert "not symmetric" not in log
     ingot("run", "e", "-i", "samples.npy", "-o", "got.npy")
     # A sum that lands next to a tie may round the other way, so a few logits can be a step apart.
     assert np.isclose(np.load("got.npy"), wanted, rtol=1e-5, atol=1e-5).mean() > 0.98

@@ -1,5 +1,8 @@
+#include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdio>
 
@@ -108,6 +111,35 @@ TEST(Int8, DeadTensorsAreHarmlessAndBadSamplesAreNamed) {
       fails_with("sample 2 holds NaN in 'input0'", [&] { Built(s, {.precision = Precision::kInt8, .data = good}); }));
 }
 
+TEST(Int8, BlankSamplesGiveNoScales) {
+  Sketch s;
+  convolution_chain(s, 2);
+  const SampleSource blank = samples_of(s, 3);
+  // All zeros, a constant, and a black image after each channel has been normalised.
+  for (const std::array<float, 3> colour : {std::array{0.0F, 0.0F, 0.0F}, {7, 7, 7}, {-2.1F, -2.0F, -1.8F}}) {
+    for (std::size_t sample = 0; sample < 3; ++sample) {
+      const std::span<float> pixels = blank(sample)->at("input0").as<float>();
+      for (std::size_t i = 0; i < pixels.size(); ++i) pixels[i] = colour.at(3 * i / pixels.size());
+    }
+    EXPECT_TRUE(fails_with("all zeros or constant", [&] { Built(s, {.precision = Precision::kInt8, .data = blank}); }));
+  }
+  EXPECT_TRUE(
+      Built(s, {.precision = Precision::kInt8, .data = blank, .uncalibrated_int8 = true}).report().uncalibrated);
+  const Built half(s, {.precision = Precision::kFp16, .data = blank});
+  EXPECT_EQ(half.said("the check says nothing"), 1);
+  EXPECT_THAT(half.report().summary.back(), testing::HasSubstr("the check says nothing"));
+
+  std::ranges::copy(samples_of(s, 1)(0)->at("input0").as<float>(), blank(1)->at("input0").as<float>().begin());
+  EXPECT_EQ(Built(s, {.precision = Precision::kInt8, .data = blank}).said("constant"), 0);
+}
+
+TEST(Int8, OneConstantInputAmongOthersIsNamed) {
+  Sketch s;
+  Value* varied = s.linear(s.input({4, 16}), 16);
+  s.output(s.add(varied, s.linear(s.input({4, 16}, DType::kFloat32, 0, 0), 16)));
+  EXPECT_EQ(Built(s, {.precision = Precision::kInt8, .data = samples_of(s, 2)}).said("'input1' is constant"), 1);
+}
+
 TEST(Histogram, CalibratorsClipOutliersExceptMinMax) {
   Random random(1);
   Histogram histogram;
@@ -151,6 +183,54 @@ TEST(CalibrationCache, GivesTheSameScalesOrIsRefused) {
   EXPECT_TRUE(fails_with("cut short", [&] { Built(s, from_cache); }));
   file.write("TRT-8601-EntropyCalibration2\nimages: 3c010204\n/stem/Relu: 3d418306\n");
   EXPECT_TRUE(fails_with("another model's", [&] { Built(s, from_cache); }));
+}
+
+TEST(CalibrationCache, OfALikeModelIsRefused) {
+  const ScratchFile file;
+  const auto write_cache = [&](int depth, double gain) {
+    Sketch other;
+    convolution_chain(other, depth, gain);
+    Built(other, {.precision = Precision::kInt8, .data = samples_of(other, 2), .calibration_cache_output = file.path});
+  };
+  Sketch s;
+  convolution_chain(s, 4, 1.5);
+  BuildOptions options{.precision = Precision::kInt8, .calibration_cache = file.path};
+  // A deeper model has every name that this one needs.
+  write_cache(6, 1.5);
+  EXPECT_TRUE(fails_with("another model's: this one lacks", [&] { Built(s, options); }));
+  // Other weights have the very same names.
+  write_cache(4, 0.05);
+  EXPECT_TRUE(fails_with("ranges are far off", [&] { Built(s, options); }));
+  options.data = samples_of(s, 2);
+  EXPECT_TRUE(fails_with("ranges are far off", [&] { Built(s, options); }));
+
+  write_cache(4, 1.5);
+  const std::string own = file.read();
+  file.write(own + "(Unnamed Layer* 7) [Shuffle]_output: 3c010204\nfc.weight_output: 3c010205\nan Identity's result" +
+             own.substr(own.rfind(':')));
+  EXPECT_EQ(Built(s, options).arithmetic(), "fp16 int8 int8 int8 int8");
+  file.write(own.substr(0, own.size() - 4));
+  options.precision = Precision::kFp16;
+  EXPECT_TRUE(fails_with("cut short", [&] { Built(s, options); }));
+}
+
+TEST(CalibrationCache, SaysWhenItIsNotWritten) {
+  Sketch s;
+  convolution_chain(s, 1);
+  const ScratchFile file;
+  for (const Precision precision : {Precision::kFp32, Precision::kFp16}) {
+    EXPECT_EQ(Built(s, {.precision = precision, .calibration_cache_output = file.path}).said("is not written"), 1);
+  }
+}
+
+TEST(CalibrationCache, SaysHowLargeToMakeUpInputs) {
+  Sketch s;
+  s.output(s.conv(s.relu(s.conv(s.input({1, 3, 8, 8}, DType::kFloat32, 0, 255), 16)), 16));
+  const ScratchFile file;
+  Built(s, {.precision = Precision::kInt8, .data = samples_of(s, 2), .calibration_cache_output = file.path});
+  const Built built(s, {.precision = Precision::kInt8, .calibration_cache = file.path});
+  EXPECT_GT(built.share("int8"), 0.5);
+  EXPECT_LT(built.report().errors.at(0).error, 0.1);
 }
 
 // As the importer spells QuantizeLinear and DequantizeLinear.
@@ -201,6 +281,42 @@ TEST(QuantizedModel, ZeroPointsAndPaddingStayExactInInt8) {
       EXPECT_EQ(built.said("INT8 needs scales"), 0);
     }
   }
+}
+
+// Each output channel has a zero point of its own, and some lie more than 127 steps from it.
+Value* asymmetric_weights(Sketch& s, const Dims& dims, int axis) {
+  Dims channels(dims.size(), 1);
+  channels[axis] = dims[axis];
+  const auto bytes = [&](const Dims& of) { return s.cast(s.constant(of, 0, 255, DType::kUint8), DType::kFloat32); };
+  return s.mul(s.sub(bytes(dims), bytes(channels)), 1.0 / 1024);
+}
+
+TEST(QuantizedModel, AsymmetricWeightsStayExactInInt8) {
+  for (const bool dynamic : {false, true}) {
+    for (const char* target : {"reference", "cpu"}) {
+      Sketch s(dynamic);
+      Value* x = quantized(s, s.input({1, 8, s.open("height", {6, 9}), 6}), 1.0 / 64, 100, DType::kUint8);
+      x = quantized(s, s.op(Conv{square(3)}, {x, asymmetric_weights(s, {8, 8, 3, 3}, 0)}), 1.0 / 32, 3, DType::kInt8);
+      Value* rows = s.transpose(x, {0, 2, 3, 1});
+      s.output(s.matmul(rows, asymmetric_weights(s, {8, 5}, 1)));
+      s.output(s.matmul(rows, asymmetric_weights(s, {5, 8}, 0), true));
+      Built built(s, {.target = target, .precision = Precision::kInt8});
+      EXPECT_EQ(built.share("int8"), 1) << target;
+      EXPECT_LT(built.fresh_error(), 1e-5) << target << dynamic;
+      EXPECT_EQ(built.said("floating point"), 0);
+    }
+  }
+}
+
+TEST(QuantizedModel, SaysWhatItMultipliesInFloatingPoint) {
+  Sketch s;
+  Value* x = quantized(s, s.input({1, 8, 6, 6}), 1.0 / 64, 100, DType::kUint8);
+  s.output(s.op(Conv{square(3), 8}, {x, asymmetric_weights(s, {8, 1, 3, 3}, 0)}));
+  s.output(s.conv(x, 8, square(3)));
+  Built built(s, {.precision = Precision::kInt8});
+  EXPECT_EQ(built.arithmetic(), "fp16 fp16");
+  EXPECT_EQ(built.said("a grouped convolution's weights must be symmetric"), 1);
+  EXPECT_EQ(built.said("cannot be made so exactly"), 1);
 }
 
 }  // namespace

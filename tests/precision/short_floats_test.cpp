@@ -4,7 +4,6 @@
 
 #include "graph/interpreter.h"
 #include "precision/built.h"
-#include "precision/deviation.h"
 #include "precision/precision.h"
 #include "precision/sensitivity.h"
 #include "precision/synthetic.h"
@@ -85,6 +84,8 @@ TEST(ShortFloats, MasksIndicesAndStatisticsStayWide) {
   Value* scores = s.matmul(s.input({4, 8}), s.input({8, 4}));
   Value* masked = s.add(scores, mask);
   s.output(s.softmax(masked, 1));
+  Value* mildly_masked = s.add(scores, s.mul(s.sub(1, s.input({4, 4})), -1e4));
+  s.output(s.softmax(mildly_masked, 1));
   Value* positions = s.reshape(s.cast(s.op(Iota{5000}, {}), DType::kFloat32), {5000, 1});
   Value* angles = s.matmul(positions, s.constant({1, 4}));
   s.output(s.fn(Fn::kSin, {angles}));
@@ -92,7 +93,8 @@ TEST(ShortFloats, MasksIndicesAndStatisticsStayWide) {
   s.output(s.mul(scores, variance));
   assign_precision(s.graph(), Precision::kFp16);
   EXPECT_TRUE(scores->narrowed);
-  for (const Value* wide : {mask, masked, positions, angles, variance}) EXPECT_FALSE(wide->narrowed) << wide->name;
+  for (const Value* wide : {mask, masked, mildly_masked, positions, angles, variance})
+    EXPECT_FALSE(wide->narrowed) << wide->name;
   EXPECT_TRUE(angles->producer()->narrowed_operands.empty());
 }
 
@@ -125,17 +127,30 @@ TEST(Pins, HoldOrSayWhyNot) {
   EXPECT_TRUE(fails_with("'head*' matches no node", [&] { Built(s, {.pins = {{"head*", Precision::kFp32}}}); }));
 }
 
-TEST(Deviation, SmallChannelsAreJudgedOnTheirOwn) {
-  Random random(1);
-  Tensor detections = random.tensor(DType::kFloat32, {50, 6}, 100, 600);
-  for (int i = 0; i < 50; ++i) detections.as<float>()[i * 6 + 5] *= 1e-3F;
-  Tensor scores_lost = detections.clone();
-  for (int i = 0; i < 50; ++i) scores_lost.as<float>()[i * 6 + 5] = 0;
-  EXPECT_EQ(deviation(scores_lost, detections), 1);
-  EXPECT_LT(deviation(round_through(detections, {DType::kFloat16}), detections), 1e-3);
-  scores_lost.as<float>()[0] = NAN;
-  EXPECT_EQ(deviation(scores_lost, detections), INFINITY);
-  EXPECT_EQ(deviation(scores_lost, scores_lost), 0);
+TEST(Pins, OnAPointwiseNodeHoldOrSayWhyNot) {
+  Sketch s;
+  convolution_chain(s, 2);
+  const Built narrow(s, {.pins = {{"n1", Precision::kFp16}}});
+  EXPECT_EQ(narrow.arithmetic(), "fp32 fp32 fp32");
+  EXPECT_EQ(narrow.said("'n1' cannot compute in fp16"), 1);
+  const Built wide(s, {.precision = Precision::kFp16, .pins = {{"n3", Precision::kFp32}}});
+  EXPECT_EQ(wide.said("follows conv 'n2', which still multiplies in fp16"), 1);
+  const Built layer(s, {.precision = Precision::kFp16, .pins = {{"n2", Precision::kFp32}, {"n3", Precision::kFp32}}});
+  EXPECT_EQ(layer.said("pin"), 0);
+}
+
+TEST(Pins, KeepAShortcutOutOfInt8) {
+  for (const bool pinned : {false, true}) {
+    Sketch s;
+    Value* x = s.relu(s.activation({1, 16, 8, 8}));
+    s.output(s.add(x, s.conv(x, 16)));
+    BuildOptions options{.precision = Precision::kInt8, .uncalibrated_int8 = true};
+    if (pinned) options.pins = {{x->producer()->origins.front(), Precision::kFp32}};
+    const Built built(s, options);
+    const auto& nodes = built.graph().nodes();
+    const auto is_int8 = [](const Node& node) { return node.output()->storage().dtype == DType::kInt8; };
+    EXPECT_EQ(std::any_of(nodes.begin(), nodes.end(), is_int8), !pinned);
+  }
 }
 
 TEST(Sensitivity, FindsFewLayersAmongManyInFewTrials) {
