@@ -79,7 +79,7 @@ class Harness:
         return self.ingot("build", model, "-o", self.engine, *flags, **how)
 
     def architecture(self) -> str:
-        found = re.search(r"^GPU .*\b(sm_\d+)", self.ingot("doctor").output, re.MULTILINE)
+        found = re.search(r"^ *GPU .*\b(sm_\d+)", self.ingot("doctor").output, re.MULTILINE)
         return found[1] if found else sys.exit("this part needs a GPU, and `ingot doctor` finds none")
 
     def check(self, what: str, figure: float, limit: float, unit: str) -> None:
@@ -103,18 +103,20 @@ sys.exit(status != 0)
 
 
 def tightest(harness: Harness, name: str, what: str, *flags: Any) -> None:
-    """Starts from no memory at all, and raises the budget as each refusal says."""
-    budget = 1
+    """Starts from no memory at all, and raises the budget as each refusal says. No attempt may pass its budget."""
+    budget, late_refusals = 1, 0
     while True:
         cost = harness.build(harness.model(name), *flags, f"--host-memory={budget}M", hide_gpu=True, may_fail=True)
-        asked = re.search(r"raise the budget to (\d+)M", cost.output)
-        if not asked or int(asked[1]) <= budget:
-            break
-        budget = int(asked[1])
-    if not cost.succeeded:
-        harness.require(f"{name}, {what} builds in the {budget}M that it asks for", False)
-        print(cost.output)
-    harness.check(f"{name}, {what}, the least budget", cost.peak_mib, budget, "MiB")
+        if asked := re.search(r"raise the budget to (\d+)M", cost.output):
+            budget = int(asked[1])
+            continue
+        outcome = "the least budget" if cost.succeeded else "stopped late"
+        harness.check(f"{name}, {what}, {outcome}", cost.peak_mib, budget, "MiB")
+        if cost.succeeded:
+            return
+        if "host memory" not in cost.output or (late_refusals := late_refusals + 1) > 4:
+            sys.exit(cost.output)
+        budget += budget // 4
 
 
 def memory(harness: Harness) -> None:

@@ -38,7 +38,6 @@ BuildOptions with_machine_figures(BuildOptions options) {
 BuildLimits::BuildLimits(const BuildOptions& given)
     : options_(with_machine_figures(given)),
       callback_(given.progress),
-      resident_at_start_(resident_bytes()),
       budget_given_(given.host_memory_bytes == options_.host_memory_bytes),
       budget_(options_.host_memory_bytes),
       peak_at_start_(peak_resident_bytes()),
@@ -81,7 +80,9 @@ void BuildLimits::require_room_for(const Graph& graph, const std::vector<TargetC
   require_room(model, chains);
 }
 
-void BuildLimits::require_room(const ModelSize& model, const std::vector<TargetChain>& chains) const {
+void BuildLimits::require_room(const ModelSize& model, const std::vector<TargetChain>& chains) {
+  // Not before the chains are made, which loads the driver and the compiler.
+  if (resident_at_start_ == 0) resident_at_start_ = resident_bytes();
   std::vector<HostShare> shares = least_host_shares(model, chains, options_.precision);
   shares.insert(shares.begin(), {resident_at_start_, "in use already"});
   const auto spell = [](std::uint64_t bytes) { return format_bytes(static_cast<double>(bytes)); };

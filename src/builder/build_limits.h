@@ -22,7 +22,7 @@ class BuildLimits {
 
   /// These throw, saying what is needed, if no build of the model fits the host budget. Until a graph is
   /// `simplified`, its tensors say little about a run.
-  void require_room(const ModelSize& model, const std::vector<TargetChain>& chains) const;
+  void require_room(const ModelSize& model, const std::vector<TargetChain>& chains);
   void require_room_for(const Graph& graph, const std::vector<TargetChain>& chains, bool simplified);
   void warn_if_over_budget() const;
 
@@ -34,7 +34,7 @@ class BuildLimits {
 
   BuildOptions options_;
   ProgressCallback callback_;
-  std::uint64_t resident_at_start_;
+  std::uint64_t resident_at_start_ = 0;
   bool budget_given_;
   HostBudget budget_;
   HostBudgetScope budget_scope_{&budget_};

@@ -62,16 +62,18 @@ std::vector<HostShare> least_host_shares(const ModelSize& model, const std::vect
   const auto is_gpu = [](const TargetChain& chain) { return chain.front()->name().starts_with("cuda"); };
   const auto is_present_gpu = [&](const TargetChain& chain) { return is_gpu(chain) && runs_here(*chain.front()); };
   const bool compiles = std::ranges::any_of(chains, is_gpu);
-  const bool simulates = precision != Precision::kFp32 && compiles && std::ranges::none_of(chains, is_present_gpu);
+  const bool calibrates = precision == Precision::kInt8 || precision == Precision::kBest;
+  const bool checks = calibrates || (compiles && precision != Precision::kFp32);
+  const bool simulates = checks && std::ranges::none_of(chains, is_present_gpu);
   // These take turns.
   const HostShare largest = std::ranges::max(
       {HostShare{model.weight_bytes / 4, "to rewrite them"},
        HostShare{simulates ? model.simulation_bytes : 0, "to check against FP32"},
        HostShare{compiles ? cuda::kCompilerCodeBytes + cuda::kCompilationBytes : 0, "for the kernel compiler"}},
       {}, &HostShare::bytes);
-  return {{model.weight_bytes, "for the weights"},
-          largest,
-          {model.nodes * kBytesForEachNode + 2 * HostBudget::kMarginBytes, "for the graph and its plans"}};
+  // Rewriting leaves holes in the heap, which stay resident.
+  const std::uint64_t rest = model.nodes * kBytesForEachNode + model.weight_bytes / 8 + 2 * HostBudget::kMarginBytes;
+  return {{model.weight_bytes, "for the weights"}, largest, {rest, "for the graph and its plans"}};
 }
 
 }  // namespace ingot
