@@ -75,6 +75,12 @@ ModelReport inspect_model(const Model& model, const BuildOptions& options) {
     for (const auto& [op, count] : report.op_counts) report.node_count += count;
     for (const Error& blocker : found.blockers) report.blockers.emplace_back(blocker.what());
     if (report.blockers.empty()) report.blockers.emplace_back(first.what());
+    if (found.unchecked_nodes > 0) {
+      log_warning(
+          "{} of the nodes could be checked only for their operator and opset: a blocker hides what they read, "
+          "and the model's value_info does not declare it",
+          found.unchecked_nodes);
+    }
     return report;
   }
   return describe_model(std::move(graph), options);

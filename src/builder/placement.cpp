@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/log.h"
+#include "graph/ops/dynamic.h"
 
 namespace ingot {
 
@@ -32,7 +33,8 @@ std::vector<MovedNode> Placement::moved() const {
   std::vector<MovedNode> moved;
   for (const Node& node : graph_.nodes()) {
     const Place& place = places_[node.id()];
-    if (place.target == 0) continue;
+    // Whatever runs a model, it is the host that reads an extent and sizes the next launches by it.
+    if (place.target == 0 || node.as<ReadExtents>() != nullptr) continue;
     const std::string name =
         node.origins.empty() && !node.outputs().empty() ? node.output()->name : join(node.origins, " + ");
     moved.push_back(

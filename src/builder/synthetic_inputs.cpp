@@ -11,9 +11,9 @@ NamedTensors synthetic_inputs(const Engine& engine, const NamedShapes& shapes, s
   const Graph& graph = *contents.graph;
   Bindings bindings;
   for (const auto& [name, dims] : shapes) {
-    const Value& input = *graph.inputs()[engine.state().inputs.index_of(name)];
-    check_input_shape(input, dims);
-    bind_symbols(input.shape(), dims, bindings);
+    const std::size_t index = engine.state().inputs.index_of(name);
+    check_input_shape(graph, index, dims);
+    bind_symbols(graph.inputs()[index]->shape(), dims, bindings);
   }
   std::vector<Dims> all_shapes;
   for (const Value* input : graph.inputs()) {

@@ -7,6 +7,7 @@ namespace ingot {
 namespace {
 
 constexpr std::string_view kFreshMark = "#data";
+constexpr std::string_view kBroadcastNeed = "extents that broadcast on axis";
 
 // A total order, so that a result's type does not depend on the order of the operands.
 const Extent& simpler_of(const Extent& a, const Extent& b) {
@@ -99,8 +100,7 @@ Shape Inference::broadcast(const Shape& a, const Shape& b) {
   for (std::size_t i = 0; i < shorter.size(); ++i) {
     Extent& extent = result[lead + i];
     if (shorter[i] == 1 || shorter[i] == extent) continue;
-    extent = extent == 1 ? shorter[i]
-                         : require_equal(extent, shorter[i], formatted("extents that broadcast on axis {}", lead + i));
+    extent = extent == 1 ? shorter[i] : require_equal(extent, shorter[i], formatted("{} {}", kBroadcastNeed, lead + i));
   }
   return result;
 }
@@ -118,6 +118,10 @@ Extent Inference::fresh_symbol(std::string_view stem, const Extent& most) {
   const std::int64_t limit = std::max<std::int64_t>(most.bounds().max, 0);
   return Extent::of({formatted("{}{}{}", stem, kFreshMark, next_symbol_++), 0,
                      std::clamp<std::int64_t>(most.typical(), 0, limit), limit});
+}
+
+bool is_from_broadcast(const Requirement& requirement) {
+  return requirement.reason.find(kBroadcastNeed) != std::string::npos;
 }
 
 int fresh_symbol_number(const Symbol& symbol) {

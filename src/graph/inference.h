@@ -65,6 +65,9 @@ class Inference {
   std::vector<Requirement> requirements_;
 };
 
+/// Whether `broadcast` stated it, where ONNX would also take an extent of 1.
+bool is_from_broadcast(const Requirement& requirement);
+
 /// The number that `fresh_symbol` gave this symbol, or -1 if it is not data-dependent.
 int fresh_symbol_number(const Symbol& symbol);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/evaluation.h"
+#include "graph/inference.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/window.h"
 
@@ -79,8 +80,16 @@ void check_requirements(const std::vector<Requirement>& requirements, const Bind
     const auto show = [](const Extent& extent, std::int64_t value) {
       return extent.is_constant() ? to_string(extent) : formatted("{} = {}", extent, value);
     };
-    throw error(ErrorCode::kInvalidArgument, "{}, but {} is {} {}", needed.reason, show(needed.left, left),
-                needed.equal ? "not" : "more than", show(needed.right, right));
+    Error failure = error(ErrorCode::kInvalidArgument, "{}, but {} is {} {}", needed.reason, show(needed.left, left),
+                          needed.equal ? "not" : "more than", show(needed.right, right));
+    if ((left == 1 || right == 1) && is_from_broadcast(needed)) {
+      const Extent& one = left == 1 ? needed.left : needed.right;
+      failure.hint(
+          formatted("to fuse, this engine takes the two as equal; for {} = 1 to broadcast, build with these "
+                    "shapes as the opt shapes of a profile, or repeat the input along that axis",
+                    one));
+    }
+    throw std::move(failure);
   }
 }
 

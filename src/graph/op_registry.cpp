@@ -1,6 +1,7 @@
 #include "graph/op.h"
 #include "graph/ops/bit_cast.h"
 #include "graph/ops/boxes.h"
+#include "graph/ops/check_indices.h"
 #include "graph/ops/control.h"
 #include "graph/ops/determinant.h"
 #include "graph/ops/dynamic.h"
@@ -8,6 +9,7 @@
 #include "graph/ops/movement.h"
 #include "graph/ops/ordering.h"
 #include "graph/ops/pointwise.h"
+#include "graph/ops/recurrence.h"
 #include "graph/ops/reduce.h"
 #include "graph/ops/resize.h"
 #include "graph/ops/snap_to_grid.h"
@@ -22,6 +24,7 @@
   X(Attention) \
   X(BitCast) \
   X(Cast) \
+  X(CheckIndices) \
   X(Concat) \
   X(Conv) \
   X(ConvTranspose) \
@@ -40,6 +43,7 @@
   X(Pointwise) \
   X(Pool) \
   X(ReadExtents) \
+  X(Recurrence) \
   X(Reduce) \
   X(RegionPool) \
   X(Reshape) \

@@ -5,6 +5,7 @@
 
 #include "graph/builder.h"
 #include "graph/interpreter.h"
+#include "graph/ops/check_indices.h"
 #include "graph/ops/control.h"
 #include "graph/ops/dynamic.h"
 #include "graph/ops/movement.h"
@@ -32,6 +33,7 @@ bool is_constant_broadcast(const Value& value) {
 bool uses_symbols(const Node& node) {
   if (const auto* slice = node.as<Slice>()) return !slice->start.is_constant();
   if (const auto* pad = node.as<Pad>()) return !is_static(pad->before);
+  if (const auto* check = node.as<CheckIndices>()) return !is_static(check->extents);
   return node.as<ExtentValues>() != nullptr || node.as<If>() != nullptr || node.as<Loop>() != nullptr;
 }
 
@@ -97,7 +99,7 @@ std::optional<Values> Emitter::fold_constants(const Node& node) {
     if (operand->constant() != nullptr) elements_read += operand->constant()->size();
     all_broadcasts = all_broadcasts && operand->constant() == nullptr;
   }
-  const bool finds_own_extents = node.as<NonZero>() != nullptr || node.as<Unique>() != nullptr;
+  const bool finds_own_extents = finds_extents(node.op()) && node.as<ReadExtents>() == nullptr;
   const bool stays_view = node.as<Expand>() != nullptr || (all_broadcasts && node.as<Reshape>() != nullptr);
   const std::int64_t most = stays_view ? kMostFoldedBroadcast : std::max(kMostFoldedGrowth, elements_read);
   for (const Value* result : node.outputs()) {
@@ -165,10 +167,7 @@ Value* Emitter::apply(Fn fn, std::initializer_list<Operand> operands) {
     const auto* tensor = std::get_if<Value*>(&operand.held);
     inputs.push_back(tensor != nullptr ? *tensor : scalar(operand, dtype));
   }
-  for (Value*& input : inputs) {
-    for (const Value* other : inputs) input = stretch_open_axes(*this, input, other->shape());
-  }
-  return emit(Pointwise{fn}, inputs);
+  return emit(Pointwise{fn}, stretch_open_axes(*this, std::move(inputs)));
 }
 
 Value* Emitter::clamp(Value* x, const Operand& low, const Operand& high) {

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "graph/loops.h"
+#include "graph/ops/check_indices.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/pointwise.h"
@@ -141,8 +142,8 @@ class Exporter {
     require(node.outputs().size() == 1, "the writer does not know its operator");
     result_ = node.output();
     require(is_static(result_->shape()), "its shape is not fixed");
-    require(write_one_of<Pointwise, Cast, Reshape, Transpose, Slice, Expand, Concat, Pad, Gather, Conv, ConvTranspose,
-                         Pool, MatMul, Attention, Reduce, ArgReduce, Softmax, Normalize, Resize>(),
+    require(write_one_of<Pointwise, Cast, Reshape, Transpose, Slice, Expand, Concat, Pad, Gather, CheckIndices, Conv,
+                         ConvTranspose, Pool, MatMul, Attention, Reduce, ArgReduce, Softmax, Normalize, Resize>(),
             "the writer does not know its operator");
   }
 
@@ -201,6 +202,7 @@ class Exporter {
   void write(const Transpose& op) { last("Transpose", {in(0)}, {{"perm", as_dims(op.order)}}); }
   void write(const Expand& op) { last("Expand", {in(0), integers(evaluate(op.shape))}); }
   void write(const Concat& op) { last("Concat", all_inputs(), {{"axis", std::int64_t{op.axis}}}); }
+  void write(const CheckIndices& /*op*/) { last("Identity", all_inputs()); }
   void write(const Gather& op) { last("Gather", all_inputs(), {{"axis", std::int64_t{op.axis}}}); }
   void write(const Softmax& op) {
     last(op.logarithm ? "LogSoftmax" : "Softmax", {in(0)}, {{"axis", std::int64_t{op.axis}}});

@@ -9,8 +9,8 @@
 namespace ingot::onnx {
 
 GraphInProgress::GraphInProgress(const GraphInProgress* outer)
-    : outer_(outer), depth_(outer == nullptr ? 0 : outer->depth_ + 1) {
-  if (outer == nullptr || !outer->newest_symbol_) return;
+    : open_extents(outer->open_extents), stretched(outer->stretched), outer_(outer), depth_(outer->depth_ + 1) {
+  if (!outer->newest_symbol_) return;
   newest_symbol_ = outer->newest_symbol_;
   first_own_symbol_ = fresh_symbol_number(*newest_symbol_) + 1;
   // A graph numbers its symbols after those that it has seen, and a body's must differ from the outer ones.
@@ -22,8 +22,15 @@ Value* GraphInProgress::adopt(Value* value) {
   Value*& own = adopted_[value];
   if (own != nullptr) return own;
   if (const Tensor* tensor = value->constant()) return own = graph.add_constant(*tensor, value->name);
-  own = graph.add_input(value->name, value->type());
-  if (std::optional<Elements> elements = outer_->known.of(*value)) known.set(*own, std::move(*elements));
+  TensorType type = value->type();
+  for (Extent& extent : type.shape) extent = extent.substitute(assumed);
+  own = graph.add_input(value->name, std::move(type));
+  if (std::optional<Elements> elements = outer_->known.of(*value)) {
+    for (std::optional<Ratio>& element : *elements) {
+      if (element) element->numerator = element->numerator.substitute(assumed);
+    }
+    known.set(*own, std::move(*elements));
+  }
   captured.push_back(value);
   return own;
 }

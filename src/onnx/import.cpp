@@ -75,7 +75,7 @@ void add_outputs(Scope& scope, const Objects& outputs, ModelReport& report) {
 Imported import_once(ModelImport& model, const Request& request) {
   const ModelProto& proto = model.proto;
   model.nodes_visited = 0;
-  GraphInProgress target;
+  GraphInProgress target(request.extents);
   Scope scope(model, target);
   ModelReport report{.producer = proto.producer, .opset = scope.opset()};
   for (const NodeProto& node : proto.graph.nodes) ++report.operator_counts[std::string(node.op_type)];
@@ -94,6 +94,7 @@ Imported import_once(ModelImport& model, const Request& request) {
   if (request.outline != nullptr) *request.outline = outline_of(scope);
 
   report.weight_bytes = model.weights.bytes_read();
+  report.unchecked_nodes = scope.hidden_nodes();
   report.blockers = std::move(scope.blockers());
   return {std::move(target.graph), std::move(report), std::move(fixed)};
 }
@@ -113,6 +114,7 @@ Imported import_model(const Model::State& source, const std::vector<Profile>& pr
     } catch (const Error& failure) {
       imported.report.blockers.push_back(failure);
     }
+    note_narrowing(request.extents, imported.graph.requirements);
     return imported;
   }
 }

@@ -41,6 +41,8 @@ struct ModelReport {
   std::uint64_t weight_bytes = 0;
   /// Every reason why it does not import.
   std::vector<Error> blockers;
+  /// Those that read what a blocker hides, so that only their operator and opset were checked.
+  std::int64_t unchecked_nodes = 0;
 };
 
 /// Throws only if the file cannot be read as ONNX at all, or if the profiles do not fit its inputs.

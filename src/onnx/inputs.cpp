@@ -146,6 +146,7 @@ OpenExtents open_extents(const std::vector<const ValueInfoProto*>& inputs, const
       all.symbol.min = std::min(all.symbol.min, own.symbol.min);
       all.symbol.max = std::max(all.symbol.max, own.symbol.max);
       all.given = all.given && own.given;
+      all.opts.push_back(own.symbol.typical);
     }
   }
   return extents;

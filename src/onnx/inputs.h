@@ -14,6 +14,9 @@ std::vector<const ValueInfoProto*> fed_inputs(const GraphProto& graph);
 struct OpenExtent {
   Symbol symbol;
   bool given = true;  ///< Otherwise some profile leaves it to its default range.
+  Dims opts;          ///< Its opt value in each profile.
+  /// Why its default range was narrowed, from below and from above. Empty if it was not.
+  std::string why_no_less, why_no_more;
 };
 using OpenExtents = std::map<std::string, OpenExtent>;
 

@@ -50,6 +50,13 @@ class ModelParser {
     return model;
   }
 
+  void declared_types(std::string_view graph, std::vector<ValueInfoProto>& infos) {
+    for (WireReader reader(graph); reader.next();) {
+      if (reader.field() == 12 || reader.field() == 13) append(infos, value_info(reader.bytes()));
+      else reader.skip();
+    }
+  }
+
  private:
   /// Large entries count as several, so that the limit bounds memory.
   void count(std::size_t bytes) {
@@ -102,7 +109,7 @@ class ModelParser {
       throw error(ErrorCode::kUnsupported, "subgraphs are nested past the limit of {} levels", kMaxNesting);
     }
     count(sizeof(GraphProto));
-    GraphProto graph;
+    GraphProto graph{.message = message};
     for (WireReader reader(message); reader.next();) {
       switch (reader.field()) {
         case 1: append(graph.nodes, node(reader.bytes(), depth)); break;
@@ -287,6 +294,25 @@ std::vector<std::string> AttributeProto::strings() const {
 TensorProto AttributeProto::tensor() const {
   const bool sparse = type == Type::kSparseTensor;
   return tensor_proto(bytes_field(message, sparse ? 22 : 5), sparse);
+}
+
+std::vector<ValueInfoProto> declared_types(const GraphProto& graph) {
+  std::vector<ValueInfoProto> infos;
+  try {
+    ModelParser().declared_types(graph.message, infos);
+  } catch (const std::exception&) {
+    return infos;  // They only refine a report, so damage among them is no further blocker.
+  }
+  return infos;
+}
+
+const FunctionProto* find_function(const ModelProto& model, const NodeProto& node) {
+  for (const FunctionProto& function : model.functions) {
+    if (function.name == node.op_type && function.domain == node.domain && function.overload == node.overload) {
+      return &function;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace ingot::onnx

@@ -61,6 +61,8 @@ struct GraphProto {
   std::vector<NodeProto> nodes;
   std::vector<TensorProto> initializers;
   std::vector<ValueInfoProto> inputs, outputs;
+  /// For `declared_types`.
+  std::string_view message;
 };
 
 /// Versions by domain. The standard domain is "".
@@ -82,5 +84,11 @@ struct ModelProto {
 
 /// If the bytes are no model, the error says what they seem to be. `label` stands for them in it: "'resnet.onnx'".
 ModelProto parse_model(std::string_view bytes, const std::string& label);
+
+/// What the graph says of the types of its inner tensors and outputs, as far as that can be read. Ingot infers its own.
+std::vector<ValueInfoProto> declared_types(const GraphProto& graph);
+
+/// The model's function that a node calls, or null.
+const FunctionProto* find_function(const ModelProto& model, const NodeProto& node);
 
 }  // namespace ingot::onnx

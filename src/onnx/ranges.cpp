@@ -42,8 +42,9 @@ const Requirement* excluding(const Needs& needs, const std::string& name, std::i
   return nullptr;
 }
 
-/// Cuts off both ends of the range as far as they are proven impossible. `cause` is one reason why.
-Symbol possible_part(const Needs& needs, Symbol symbol, const Requirement*& cause) {
+/// Cuts off both ends of the range as far as they are proven impossible, and notes why. `cause` is one such reason.
+Symbol possible_part(const Needs& needs, OpenExtent& extent, const Requirement*& cause) {
+  Symbol symbol = extent.symbol;
   for (const bool upper : {true, false}) {
     std::int64_t cut = 0;
     for (std::int64_t too_many = symbol.max - symbol.min + 1; too_many - cut > 1;) {
@@ -52,7 +53,9 @@ Symbol possible_part(const Needs& needs, Symbol symbol, const Requirement*& caus
       const std::int64_t low = upper ? symbol.max - count + 1 : symbol.min;
       const Requirement* found = excluding(needs, symbol.name, low, low + count - 1);
       (found != nullptr ? cut : too_many) = count;
-      if (found != nullptr) cause = found;
+      if (found == nullptr) continue;
+      cause = found;
+      (upper ? extent.why_no_more : extent.why_no_less) = found->reason;
     }
     (upper ? symbol.max : symbol.min) += upper ? -cut : cut;
   }
@@ -93,7 +96,7 @@ bool fit_bounds(const std::map<std::string, Needs>& needs, OpenExtents& extents)
   for (const auto& [name, list] : needs) {
     OpenExtent& extent = extents.at(name);
     const Requirement* cause = nullptr;
-    const Symbol possible = possible_part(list, extent.symbol, cause);
+    const Symbol possible = possible_part(list, extent, cause);
     if (cause == nullptr) continue;
     const std::string works = possible.min == possible.max
                                   ? formatted("{} = {}", name, possible.min)
@@ -143,6 +146,15 @@ bool fit_ranges(const std::vector<Requirement>& requirements, OpenExtents& exten
   const std::map<std::string, Needs> needs = needs_by_extent(requirements, extents);
   const bool narrowed = fit_bounds(needs, extents);
   return fit_typical_values(needs, extents) || narrowed;
+}
+
+void note_narrowing(const OpenExtents& extents, std::vector<Requirement>& requirements) {
+  for (const auto& [name, extent] : extents) {
+    const Extent own = Extent::of(extent.symbol);
+    if (extent.given || own.is_constant()) continue;
+    if (!extent.why_no_less.empty()) requirements.push_back({extent.symbol.min, own, false, extent.why_no_less});
+    if (!extent.why_no_more.empty()) requirements.push_back({own, extent.symbol.max, false, extent.why_no_more});
+  }
 }
 
 }  // namespace ingot::onnx

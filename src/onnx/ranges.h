@@ -11,4 +11,8 @@ namespace ingot::onnx {
 /// whether anything changed. Throws if a range that the caller gave holds sizes that cannot work.
 bool fit_ranges(const std::vector<Requirement>& requirements, OpenExtents& extents);
 
+/// Adds a requirement for each end of a range that was narrowed. It always holds within the range, and is there to
+/// tell whoever goes outside it that another profile would not help.
+void note_narrowing(const OpenExtents& extents, std::vector<Requirement>& requirements);
+
 }  // namespace ingot::onnx

@@ -89,18 +89,19 @@ std::optional<Object> Scope::find(std::string_view name) {
   return object;
 }
 
-const FunctionProto* Scope::find_function(const NodeProto& proto) const {
-  for (const FunctionProto& function : model_.proto.functions) {
-    if (function.name == proto.op_type && function.domain == proto.domain && function.overload == proto.overload) {
-      return &function;
-    }
+void Scope::go_past(const NodeProto& proto, const std::string& name, const Error* failure) {
+  if (!past_blockers_) past_blockers_.emplace(model_.proto, target_);
+  if (failure != nullptr) blockers_.push_back(*failure);
+  if (failure == nullptr) ++hidden_nodes_;
+  past_blockers_->add_inner_blockers(proto, name, failure != nullptr ? failure->message() : "", blockers_);
+  for (const std::string_view output : proto.outputs) {
+    if (Value* tensor = past_blockers_->stand_in(output)) objects_[output] = tensor;
   }
-  return nullptr;
 }
 
 void Scope::import_node(const NodeProto& proto, const std::string& name) {
   const Rule* rule = proto.domain.empty() ? find_rule(proto.op_type) : nullptr;
-  const FunctionProto* function = rule == nullptr ? find_function(proto) : nullptr;
+  const FunctionProto* function = rule == nullptr ? find_function(model_.proto, proto) : nullptr;
   if (rule == nullptr && function == nullptr) throw refusal_of(proto);
   if (rule != nullptr && (opset() < rule->oldest_opset || opset() > kNewestOpset)) {
     throw unsupported("{} is supported in opsets {} to {}, but the model uses opset {}", proto.op_type,
@@ -111,13 +112,14 @@ void Scope::import_node(const NodeProto& proto, const std::string& name) {
   Objects inputs;
   for (const std::string_view input : proto.inputs) {
     std::optional<Object> object = find(input);
-    if (!object) throw Hidden();
+    if (!object) continue;
     if (object->tensor != nullptr && model_.weights.is_four_bit(object->tensor->constant()) && rule != nullptr &&
         !takes_four_bits(proto.op_type)) {
       throw unsupported("'{}' has four-bit elements, which only Cast, QuantizeLinear and DequantizeLinear take", input);
     }
     inputs.push_back(std::move(*object));
   }
+  if (inputs.size() < proto.inputs.size()) throw Hidden();
   const int first_new_value = target_.graph.value_id_limit();
   NodeImport node(*this, proto, name, inputs);
   if (rule != nullptr) {
@@ -160,12 +162,13 @@ Objects Scope::import(const GraphProto& graph, const Objects& inputs) {
       import_node(proto, name);
     } catch (const Hidden&) {
       if (!is_main()) throw;
+      go_past(proto, name, nullptr);
     } catch (Error& failure) {
       failure.during(formatted("importing node '{}' ({})", name, proto.op_type));
       if (!is_main()) throw;
-      blockers_.push_back(failure);
-      if (blockers_.size() == kMostBlockers) return Objects(graph.outputs.size());
+      go_past(proto, name, &failure);
     }
+    if (blockers_.size() >= kMostBlockers) return Objects(graph.outputs.size());
   }
 
   Objects outputs;

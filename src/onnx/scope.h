@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "onnx/node_import.h"
+#include "onnx/past_blockers.h"
 #include "onnx/weights.h"
 
 namespace ingot::onnx {
@@ -38,6 +39,8 @@ class Scope {
   std::vector<Error>& blockers() { return blockers_; }
   /// What each name has been found to be so far.
   const auto& objects() const { return objects_; }
+  /// How many nodes were not imported because a blocker hid their inputs.
+  std::int64_t hidden_nodes() const { return hidden_nodes_; }
 
  private:
   /// The body of a function.
@@ -46,7 +49,8 @@ class Scope {
   /// Nothing if a blocker hides it.
   std::optional<Object> find(std::string_view name);
   void import_node(const NodeProto& proto, const std::string& name);
-  const FunctionProto* find_function(const NodeProto& proto) const;
+  /// `failure` is null if an earlier blocker hid one of the node's inputs.
+  void go_past(const NodeProto& proto, const std::string& name, const Error* failure);
   bool is_main() const { return depth_ == 0; }
 
   ModelImport& model_;
@@ -59,6 +63,8 @@ class Scope {
   std::unordered_map<std::string_view, std::optional<Object>> objects_;
   std::unordered_map<std::string_view, const TensorProto*> initializers_;
   std::vector<Error> blockers_;
+  std::optional<PastBlockers> past_blockers_;
+  std::int64_t hidden_nodes_ = 0;
 };
 
 }  // namespace ingot::onnx

@@ -2,6 +2,7 @@
 #include <string_view>
 #include <unordered_set>
 
+#include "graph/ops/check_indices.h"
 #include "passes/rules.h"
 
 namespace ingot::passes {
@@ -23,10 +24,16 @@ bool is_same_operand(const Value* a, const Value* b) {
          (counts_by_contents(a) && counts_by_contents(b) && a->type() == b->type() && contents_of(a) == contents_of(b));
 }
 
+// Checks that differ only in the words of their message are one, or they would keep the gathers after them apart.
+Datum deciding_attributes(const Node* node) {
+  const auto* check = node->as<CheckIndices>();
+  return check != nullptr ? to_datum(CheckIndices{check->extents, {}, check->from_end}) : node->op().attributes();
+}
+
 struct ComputationHash {
   std::size_t operator()(const Node* node) const {
     const std::hash<std::string_view> hash_text;
-    std::size_t sum = hash_text(node->op().name()) ^ hash(node->op().attributes());
+    std::size_t sum = hash_text(node->op().name()) ^ hash(deciding_attributes(node));
     for (const Value* input : node->inputs()) {
       sum = sum * 1000003 + (counts_by_contents(input) ? hash_text(contents_of(input)) : input->id());
     }
@@ -39,7 +46,7 @@ struct SameComputation {
     return a->op().name() == b->op().name() &&
            std::equal(a->inputs().begin(), a->inputs().end(), b->inputs().begin(), b->inputs().end(),
                       is_same_operand) &&
-           a->op().attributes() == b->op().attributes();
+           deciding_attributes(a) == deciding_attributes(b);
   }
 };
 

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <map>
 #include <set>
 
+#include "graph/interpreter.h"
 #include "graph/loops.h"
+#include "graph/ops/check_indices.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/pointwise.h"
@@ -73,7 +76,8 @@ bool passes_on(const Use& use) {
     return fn == Fn::kAdd || fn == Fn::kSub || fn == Fn::kMin || fn == Fn::kMax ||
            (fn == Fn::kSelect && use.operand > 0);
   }
-  return only_moves_elements(node) || node.as<Cast>() != nullptr || (node.as<Gather>() != nullptr && use.operand == 0);
+  return only_moves_elements(node) || node.as<Cast>() != nullptr || node.as<CheckIndices>() != nullptr ||
+         (node.as<Gather>() != nullptr && use.operand == 0);
 }
 
 InputUses uses_of(const Value& input) {
@@ -150,6 +154,59 @@ Tensor synthetic_input(const Value& input, const Bindings& bindings, Noise& nois
   return uses.becomes_real ? random_integers(dims, 0, 256, noise) : filled(dtype, dims, 1);
 }
 
+// The nodes that lead to an index check, in order.
+std::vector<const Node*> index_arithmetic(const Graph& graph) {
+  std::vector<const Node*> nodes;
+  std::set<const Node*> needed;
+  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
+    if (node->as<CheckIndices>() == nullptr && !needed.contains(&*node)) continue;
+    if (node->outputs().empty() || is_float(node->output()->dtype())) continue;
+    nodes.push_back(&*node);
+    for (const Value* operand : node->inputs()) needed.insert(operand->producer());
+  }
+  std::ranges::reverse(nodes);
+  return nodes;
+}
+
+bool indices_fit(const Graph& graph, const std::vector<const Node*>& nodes, const std::vector<Tensor>& inputs,
+                 Bindings bindings) {
+  std::map<const Value*, Tensor> made;
+  for (std::size_t i = 0; i < inputs.size(); ++i) made[graph.inputs()[i]] = inputs[i];
+  for (const Node* node : nodes) {
+    std::vector<Tensor> operands;
+    for (const Value* input : node->inputs()) operands.push_back(input->constant() ? *input->constant() : made[input]);
+    if (!std::ranges::all_of(operands, &Tensor::defined)) continue;
+    try {
+      const std::vector<Tensor> results = evaluate(*node, operands, bindings);
+      for (std::size_t i = 0; i < results.size(); ++i) made[node->outputs()[i]] = results[i];
+    } catch (const Error&) {
+      // An extent that real numbers decide is not known here.
+      const auto is_known = [&](const Symbol& symbol) { return bindings.contains(symbol.name); };
+      const auto* check = node->as<CheckIndices>();
+      if (check != nullptr && std::ranges::all_of(element_count(check->extents).symbols(), is_known)) return false;
+    }
+  }
+  return true;
+}
+
+// An input may be shifted or scaled before it indexes, as where several tables share one tensor.
+void shrink_until_indices_fit(const Graph& graph, const Bindings& bindings, std::vector<Tensor>& inputs) {
+  const std::vector<const Node*> nodes = index_arithmetic(graph);
+  for (bool shrunk = true; shrunk && !indices_fit(graph, nodes, inputs, bindings);) {
+    shrunk = false;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (!is_integer(inputs[i].dtype()) || size_of(inputs[i].dtype()) == 1 || is_called_mask(graph.inputs()[i]->name))
+        continue;
+      Tensor halved = inputs[i].converted(DType::kInt64).clone();
+      for (std::int64_t& number : halved.as<std::int64_t>()) {
+        shrunk = shrunk || number != 0;
+        number /= 2;
+      }
+      inputs[i] = halved.converted(inputs[i].dtype());
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Tensor> synthetic_inputs(const Graph& graph, const Bindings& bindings, std::uint64_t seed) {
@@ -164,6 +221,7 @@ std::vector<Tensor> synthetic_inputs(const Graph& graph, const Bindings& binding
   for (const Value* input : graph.inputs()) {
     tensors.push_back(synthetic_input(*input, complete, noise).converted(input->dtype()));
   }
+  shrink_until_indices_fit(graph, complete, tensors);
   return tensors;
 }
 

@@ -80,7 +80,7 @@ NamedTensors Context::run(const NamedTensors& inputs) {
 void Context::set_input_shape(std::string_view name, const Dims& dims) {
   const std::size_t index = engine().state().inputs.index_of(name);
   if (state_->input_shapes[index] == dims && !is_open(dims)) return;
-  check_input_shape(*state_->runner.graph().inputs()[index], dims);
+  check_input_shape(state_->runner.graph(), index, dims);
   state_->input_shapes[index] = dims;
   state_->shapes_settled = false;
 }

@@ -48,6 +48,18 @@ Error disagreement(const Graph& graph, const std::vector<Dims>& shapes, std::siz
                input.name, shapes[index], axis, extent, expected, source);
 }
 
+std::string advice_outside_range(const Graph& graph, const Extent& extent, std::int64_t value) {
+  const Interval bounds = extent.bounds();
+  const bool above = value > bounds.max;
+  for (const Requirement& needed : graph.requirements) {
+    if (needed.equal || needed.left != (above ? extent : bounds.min) || needed.right != (above ? bounds.max : extent))
+      continue;
+    return "the model itself sets this limit: " + needed.reason;
+  }
+  return above ? formatted("split the input, or rebuild with a maximum {} of at least {}", extent, value)
+               : formatted("pad the input, or rebuild with a minimum {} of at most {}", extent, value);
+}
+
 Profile complete_profile(const Graph& graph, const Profile& given) {
   Bindings least, typical, most;
   for (const Value* input : graph.inputs()) {
@@ -74,7 +86,8 @@ Profile complete_profile(const Graph& graph, const Profile& given) {
 
 }  // namespace
 
-void check_input_shape(const Value& input, const Dims& dims) {
+void check_input_shape(const Graph& graph, std::size_t index, const Dims& dims) {
+  const Value& input = *graph.inputs()[index];
   if (dims.size() != input.shape().size()) {
     throw error(ErrorCode::kInvalidArgument, "input '{}' has shape {}, but the model takes {} axes: {}", input.name,
                 dims, input.rank(), input.shape());
@@ -94,16 +107,14 @@ void check_input_shape(const Value& input, const Dims& dims) {
     }
     throw error(ErrorCode::kShapeOutsideProfile, "input '{}' has shape {}, but this engine accepts {} from {} to {}",
                 input.name, dims, extent, bounds.min, bounds.max)
-        .hint(dims[axis] > bounds.max
-                  ? formatted("split the input, or rebuild with a maximum {} of at least {}", extent, dims[axis])
-                  : formatted("pad the input, or rebuild with a minimum {} of at most {}", extent, dims[axis]));
+        .hint(advice_outside_range(graph, extent, dims[axis]));
   }
 }
 
 Bindings bind_input_shapes(const Graph& graph, const std::vector<Dims>& shapes, const std::vector<Profile>& profiles) {
   Bindings bindings;
   for (std::size_t i = 0; i < shapes.size(); ++i) {
-    check_input_shape(*graph.inputs()[i], shapes[i]);
+    check_input_shape(graph, i, shapes[i]);
     bind_symbols(graph.inputs()[i]->shape(), shapes[i], bindings);
   }
   for (std::size_t i = 0; i < shapes.size(); ++i) {

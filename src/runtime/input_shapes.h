@@ -8,7 +8,7 @@
 namespace ingot {
 
 /// Throws unless this input, taken alone, may have this shape.
-void check_input_shape(const Value& input, const Dims& dims);
+void check_input_shape(const Graph& graph, std::size_t index, const Dims& dims);
 
 /// The symbols' values for one shape of each input. Throws unless the shapes agree with each other, with the graph's
 /// requirements, and with one of the profiles if there are several.

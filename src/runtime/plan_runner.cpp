@@ -36,6 +36,7 @@ PlanRunner::PlanRunner(std::shared_ptr<const EngineContents> contents, std::shar
                 format_bytes(static_cast<double>(device_budget_)))
         .hint("raise the budget of GPU memory");
   }
+  if (uses_gpu()) index_checks_ = InputIndexChecks(graph());
   const SymbolNames given = input_symbols(graph());
   const auto device_room = [this] {
     return device_budget_ == 0 ? UINT64_MAX : device_budget_ - std::min(device_budget_, device_bytes_held());
@@ -152,6 +153,7 @@ void PlanRunner::run_stages(StageTimes* times) {
   has_results_ = false;
   for (std::size_t i = 0; i < input_count_; ++i) slots_[i].take_input(stream_);
   if (!contents_->fixed_inputs.empty()) check_fixed_inputs();
+  index_checks_.run(slots_, bindings_);
   for (StageState& state : stages_) run_stage(state, times);
   deliver_outputs();
   has_results_ = true;

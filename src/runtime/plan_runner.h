@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/input_indices.h"
 #include "runtime/loaded_plan.h"
 #include "runtime/slot_state.h"
 
@@ -81,6 +82,7 @@ class PlanRunner {
   std::size_t border_count_;  // Inputs and outputs.
   std::vector<SlotState> slots_;
   std::vector<StageState> stages_;
+  InputIndexChecks index_checks_;
   std::vector<std::size_t> by_address_;
   std::string range_name_;  // For NVTX, or empty.
 

@@ -58,7 +58,8 @@ class SlotState {
   void deliver(void* stream);
   /// The elements, after a `fetch` to the host has finished. They last until the next run.
   Tensor host_view() const;
-  bool on_host() const { return current_[static_cast<int>(Memory::kHost)] != nullptr; }
+  const void* host_data() const { return current_[static_cast<int>(Memory::kHost)]; }
+  bool on_host() const { return host_data() != nullptr; }
 
   std::uint64_t own_bytes() const { return own_host_.bytes() + own_device_.bytes(); }
   std::uint64_t own_device_bytes() const { return own_device_.bytes(); }

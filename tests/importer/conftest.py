@@ -9,10 +9,10 @@ import onnx
 class Built:
     """An engine, built once with the model's open axes left open."""
 
-    def __init__(self, program, model, flags):
+    def __init__(self, program, model, flags, target="cpu"):
         self.program = program
         onnx.save(model, "model.onnx")
-        program("build", "model.onnx", "-o", "model.engine", "--target", "cpu", *flags)
+        program("build", "model.onnx", "-o", "model.engine", "--target", target, *flags)
 
     def run(self, **inputs):
         np.savez("in.npz", **inputs)
@@ -50,7 +50,15 @@ def parse():
 
 @pytest.fixture
 def build(ingot_program, workspace):
-    return lambda model, *flags: Built(ingot_program, model, flags)
+    return lambda model, *flags, **options: Built(ingot_program, model, flags, **options)
+
+
+@pytest.fixture
+def build_for_emulated_gpu(ingot_program, workspace, monkeypatch):
+    """Every node must run on it. Each kernel takes a second or so to compile."""
+    monkeypatch.setenv("INGOT_EMULATED_GPU", "86")
+    program = type(ingot_program)(ingot_program.path.with_name("ingot-emulated"))
+    return lambda model, *flags: Built(program, model, ["--no-fallback", "--optimization-level", "0", *flags], "cuda")
 
 
 @pytest.fixture

@@ -104,6 +104,30 @@ def test_inspect_lists_every_blocker_but_not_their_consequences(parse, ingot_pro
     assert report["outputs"][1]["shape"] == ["n", "2"]
 
 
+def test_inspect_goes_on_past_a_blocker_whose_result_has_a_declared_type(parse, ingot_program, workspace):
+    model = parse("""g (float[n, 2] x) => (float[] y, float[] z) {
+        a = First(x) r = Relu(a) y = Softmax<axis = 5>(r) z = Cast<to = 17>(r) }""")
+    for declared, count in [([], 1), ([onnx.helper.make_tensor_value_info("a", 1, ["n", "unk__1"])], 3)]:
+        model.graph.value_info.extend(declared)
+        onnx.save(model, "model.onnx")
+        result = ingot_program.attempt("inspect", "model.onnx", "--json")
+        assert len(json.loads(result.stdout)["blockers"]) == count
+        assert ("3 of the nodes could be checked only for their operator" in result.stderr) == (count == 1)
+    for words in ("First", "axis 5", "float8e4m3fn"):
+        assert words in result.stderr
+
+
+def test_inspect_lists_every_unknown_operator_in_branches_and_functions(parse, ingot_program, workspace):
+    text = """g (bool c, float[2] x) => (float[] y) {
+        b = If<then_branch = one () => (float[] t) { p = First(x) t = Second(p) },
+               else_branch = two () => (float[] e) { e = Third(x) }>(c)
+        y = local.F(b) }
+        <domain: "local", opset_import: ["" : 18]> F(v) => (w) { u = Fourth(v) w = Fifth(u) }"""
+    onnx.save(parse(text), "model.onnx")
+    blockers = json.loads(ingot_program.attempt("inspect", "model.onnx", "--json").stdout)["blockers"]
+    assert [blocker.split()[2] for blocker in blockers] == ["First", "Second", "Third", "Fourth", "Fifth"]
+
+
 def external(parse, location, offset):
     model = parse(ADD)
     weight = model.graph.initializer.add(name="w", data_type=1, dims=[2], data_location=onnx.TensorProto.EXTERNAL)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 
 def test_branches_differ_in_shape_and_read_outer_values(parse, build, normal):
@@ -94,3 +95,32 @@ def test_functions_nest_and_pass_attributes_on(parse, build, normal):
             Twice<slope>(v) => (w) { u = local.Leak<alpha: float = @slope>(v) w = Add(u, u) }""")
     )
     assert engine.run(x=np.float32([-8, 3]))["y"].tolist() == [-2, 6]
+
+
+GUARDED = """g (float[n, 4] x) => (int64[] y) {{
+    first = Gather<axis = 1>(x, zero) high = Greater(first, half) boxes = Compress<axis = 0>(x, high)
+    size = Size(boxes) none = Equal(size, zero)
+    y = If<then_branch = a () => (int64[] t) {{ t = Constant<value = {empty}>() }},
+           else_branch = b () => (int64[] e) {{
+               all = Unsqueeze(boxes, front) scores = ReduceSum<keepdims = 0>(all, last) s = Unsqueeze(scores, front)
+               kept = NonMaxSuppression(all, s, most) {ending} }}>(none) }}"""
+GUARD_WEIGHTS = {"zero": np.array(0), "half": np.float32(0.5), "front": np.int64([0]), "last": np.int64([2])}
+BOXES = np.float32([[1, 1, 3, 3], [0, 0, 1, 1], [1, 1, 3, 4], [7, 7, 8, 8]])
+
+
+def guarded(parse, empty="int64[0] {}", ending="column = Gather<axis = 1>(kept, last) e = Squeeze(column, one)"):
+    return parse(GUARDED.format(empty=empty, ending=ending), most=np.int64([9]), one=np.int64([1]), **GUARD_WEIGHTS)
+
+
+def test_a_detector_that_guards_against_no_boxes_runs_wholly_on_the_gpu(parse, build, build_for_emulated_gpu):
+    for make in (lambda model: build(model, "--no-fallback"), build_for_emulated_gpu):
+        engine = make(guarded(parse))
+        for x in (BOXES, 0 * BOXES):
+            engine.matches_runtime(x=x)
+
+
+@pytest.mark.parametrize("change", [{"empty": "int64[1] {7}"}, {"ending": "e = Gather(kept, zero)"}])
+def test_a_guard_stays_if_its_branches_differ_for_no_boxes(change, parse, build):
+    engine = build(guarded(parse, **change))
+    for x in (BOXES, 0 * BOXES):
+        engine.matches_runtime(x=x)

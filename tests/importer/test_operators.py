@@ -110,6 +110,16 @@ def test_recurrent_layers_unrolled_and_looped(layer, gates, steps, parse, build,
     engine.matches_runtime(x=normal(5, 3, 4), lengths=np.int32([5, 2, 4]), h=normal(2, 3, 3))
 
 
+@pytest.mark.parametrize(("layer", "gates"), [("RNN<", 1), ("GRU<linear_before_reset = 1,", 3), ("LSTM<", 4)])
+def test_the_usual_recurrent_layers_need_no_fallback_at_any_length(layer, gates, parse, build, normal):
+    last = "h, c" if gates == 4 else "h"
+    text = f"""g (float[steps, n, 4] x) => (float[] y, float[] {last.replace(", ", ", float[] ")}) {{
+        y, {last} = {layer} hidden_size = 3, direction = "reverse">(x, w, r) }}"""
+    engine = build(parse(text, w=normal(1, 3 * gates, 4), r=normal(1, 3 * gates, 3) / 3), "--no-fallback")
+    for steps, batch in [(1, 1), (300, 5)]:
+        engine.matches_runtime(x=normal(steps, batch, 4))
+
+
 def test_suppression_and_top_k_have_no_caps(parse, build, normal):
     text = """g (float[b, n, 4] boxes, float[b, 2, n] scores, int64[1] most, int64[1] k)
         => (int64[] kept, int64[] best) {
@@ -137,14 +147,3 @@ def test_four_bit_weights_keep_their_range(parse, build):
     )
     model.graph.initializer.add(name="z", data_type=22, raw_data=b"\x0f")  # The int4 -1.
     assert build(model).run(x=np.float32([-100, 4, 100]))["y"].tolist() == [-14, 4, 16]
-
-
-def test_indices_out_of_range_stay_inside_their_tensor(parse, build):
-    text = """g (float[2, 3] x, int64[2, 2] i, float[2] u) => (float[] a, float[] b, float[] c) {
-        a = GatherElements<axis = 1>(x, i) b = GatherND(x, i) c = ScatterND(x, i, u) }"""
-    outputs = build(parse(text)).run(
-        x=np.float32([[1, 2, 3], [4, 5, 6]]), i=np.int64([[2**62, -(2**62)], [-9, 9]]), u=np.float32([7, 8])
-    )
-    assert outputs["a"].tolist() == [[3, 1], [4, 6]]
-    assert outputs["b"].tolist() == [4, 3]
-    assert outputs["c"].tolist() == [[1, 2, 8], [7, 5, 6]]

@@ -61,7 +61,9 @@ BAKED = "g (float[batch, 4, 3] x) => (float[] y) { [flatten] y = Reshape(x, targ
 def test_a_default_range_is_narrowed_to_what_the_model_allows(parse, build, normal):
     engine = build(parse(POSITIONS, table=normal(50)))
     engine.matches_runtime(x=normal(2, 50))
-    assert "1 to 50" in engine.refuses(x=normal(2, 51))
+    message = engine.refuses(x=normal(2, 51))
+    assert "1 to 50" in message
+    assert "the model itself sets this limit" in message
 
 
 def test_a_profile_past_that_is_refused_with_the_sizes_that_work(parse, refusal, normal):
@@ -100,19 +102,14 @@ def test_an_initializer_listed_as_an_input_is_a_weight_and_nodes_need_no_order(p
     assert build(model).run(x=np.float32([1, 2]))["y"].tolist() == [2, 0]
 
 
-def test_an_open_extent_broadcasts_when_a_run_makes_it_one(parse, build, normal):
-    text = "g (float[n, 3] a, float[m, 3] b) => (float[] y) { y = Add(a, b) }"
-    engine = build(parse(text), "--shape", "a=1x3:4x3:8x3", "--shape", "b=1x3:1x3:8x3")
-    for rows in (1, 5):
-        engine.matches_runtime(a=normal(5, 3), b=normal(rows, 3))
-    assert "m to be 1 or n" in engine.refuses(a=normal(5, 3), b=normal(2, 3))
-
-
-def test_so_does_a_data_dependent_one(parse, build):
-    text = "g (float[3] x) => (float[] y) { c = Cast<to = 9>(x) kept = Compress(x, c) y = Add(kept, x) }"
-    engine = build(parse(text))
-    for x in ([0, 2, 0], [1, 2, 3]):
-        engine.matches_runtime(x=np.float32(x))
+def test_squeeze_without_axes_says_why_an_open_extent_cannot_be_one(parse, build, refusal, normal):
+    model = parse("g (float[batch, 3, 1] x) => (float[] y) { [pool] y = Squeeze(x) }")
+    engine = build(model)
+    engine.matches_runtime(x=normal(2, 3, 1))
+    for message in (engine.refuses(x=normal(1, 3, 1)), refusal(model, "--shape", "x=1x3x1:2x3x1:4x3x1")):
+        assert "node 'pool'" in message
+        assert "give it axes" in message
+    build(model, "--shape", "x=1x3x1").matches_runtime(x=normal(1, 3, 1))
 
 
 @pytest.mark.parametrize("step", [1, 2, -1, -3])

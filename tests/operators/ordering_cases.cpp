@@ -1,7 +1,9 @@
 #include <limits>
 
 #include "graph/ops/boxes.h"
+#include "graph/ops/dynamic.h"
 #include "graph/ops/ordering.h"
+#include "graph/ops/recurrence.h"
 #include "operators/cases.h"
 
 namespace ingot::test {
@@ -73,6 +75,24 @@ Case region_case(const char* name, const char* sampled, const RegionPool& pool) 
           }};
 }
 
+/// `share` of the elements are true, and it lists as many as `wanted` of them.
+Case non_zero_case(const char* name, const char* sampled, const Dims& lengths, double share, std::int64_t wanted) {
+  return {name, sampled, [=](Sketch& s) {
+            Value* x = s.transpose(s.input({3, s.open("n", lengths), 2}, DType::kInt32, 0, 999), {2, 0, 1});
+            return s.op(NonZero{wanted}, {s.fn(Fn::kLess, {x, share * 1000})});
+          }};
+}
+
+Case recurrence_case(const char* name, const char* sampled, const Recurrence& op, std::int64_t hidden) {
+  return {name, sampled, [=](Sketch& s) {
+            const Extent steps = s.open("steps", {5, 1, 8});
+            const Extent batch = s.open("batch", {2, 3, 1});
+            const std::int64_t width = hidden * op.gates();
+            return s.op(op, {s.input({steps, batch, width}), s.weights({width, hidden}, hidden), s.constant({width}),
+                             s.input({op.states(), batch, hidden}), s.input({steps, batch}, DType::kBool, 0, 1)});
+          }};
+}
+
 }  // namespace
 
 Cases ordering_cases() {
@@ -123,6 +143,13 @@ Cases ordering_cases() {
       suppression_case("suppress_few_boxes", "", {20, 1, 70}, 25, 30, -100),
       suppression_case("suppress_a_crowd", "fp32_dynamic", {600, 130}, 400, 15, -45),
       suppression_case("suppress_until_enough", "", {3000, 10}, 100, 300, 0),
+
+      non_zero_case("non_zero_with_room_left", "fp32_dynamic", {300, 1, 41}, 0.5, 1000),
+      non_zero_case("non_zero_of_a_large_mask", "fp32_dynamic", {9000, 2}, 0.02, 900),
+
+      recurrence_case("recurrence_tanh", "", {Recurrence::Cell::kTanh}, 3),
+      recurrence_case("recurrence_gru", "fp32", {Recurrence::Cell::kGru}, 140),
+      recurrence_case("recurrence_lstm", "fp32_dynamic", {Recurrence::Cell::kLstm}, 20),
 
       region_case("region_average", "fp32", {RegionPool::Kind::kAverage, 3, 2, 2, 1}),
       region_case("region_average_adaptive", "", {RegionPool::Kind::kAverage, 2, 3}),

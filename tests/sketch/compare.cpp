@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "graph/ops/matmul.h"
+#include "graph/ops/recurrence.h"
 #include "graph/ops/reduce.h"
 #include "graph/ops/window.h"
 
@@ -40,6 +41,7 @@ double terms_summed(const Node& node, const Bindings& bindings) {
   if (node.as<ConvTranspose>() != nullptr) return size(node.input(1)) / count(node.input(1)->shape()[1]);
   if (node.as<MatMul>() != nullptr) return count(node.input(0)->shape().back());
   if (node.as<Attention>() != nullptr) return count(node.input(1)->shape()[2] + node.input(1)->shape()[3]);
+  if (node.as<Recurrence>() != nullptr) return count(node.input(1)->shape()[1] * node.input(0)->shape()[0]);
   if (node.as<Reduce>() != nullptr) return size(node.input(0)) / size(node.output());
   if (const auto* pool = node.as<Pool>()) return static_cast<double>(element_count(pool->window.size));
   if (const auto* softmax = node.as<Softmax>()) return count(node.input(0)->shape()[softmax->axis]);

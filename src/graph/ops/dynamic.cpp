@@ -58,19 +58,23 @@ void ReadExtents::evaluate(Evaluation& evaluation) const {
 TensorTypes NonZero::infer(Inference& inference) const {
   inference.require_count(1);
   inference.require(inference.dtype(0) == DType::kBool, "a bool operand");
-  return {{DType::kInt64, {inference.rank(0), inference.fresh_symbol("nonzero", element_count(inference.shape(0)))}}};
+  const Extent found = count ? *count : inference.fresh_symbol("nonzero", element_count(inference.shape(0)));
+  inference.require_at_most(0, found, "a count that is not negative");
+  return {{DType::kInt64, {inference.rank(0), found}}};
 }
 
 void NonZero::evaluate(Evaluation& evaluation) const {
   const Tensor& mask = evaluation.input();
   const std::span<const std::uint8_t> flags = mask.as<std::uint8_t>();
-  const std::int64_t count = mask.size() - std::ranges::count(flags, 0);
-  const std::span<std::int64_t> positions = evaluation.output(0, {mask.rank(), count}).as<std::int64_t>();
+  const std::int64_t wanted = count ? evaluation.resolve(*count) : mask.size() - std::ranges::count(flags, 0);
+  const std::span<std::int64_t> positions = evaluation.output(0, {mask.rank(), wanted}).as<std::int64_t>();
+  std::ranges::fill(positions, 0);
   Dims index(mask.rank());
   std::int64_t found = 0;
   for (const std::uint8_t flag : flags) {
+    if (found == wanted) break;
     if (flag != 0) {
-      for (int axis = 0; axis < mask.rank(); ++axis) positions[axis * count + found] = index[axis];
+      for (int axis = 0; axis < mask.rank(); ++axis) positions[axis * wanted + found] = index[axis];
       ++found;
     }
     next_index(index, mask.dims());
@@ -109,6 +113,11 @@ void Unique::evaluate(Evaluation& evaluation) const {
     groups[row] = group;
     ++sizes[group];
   }
+}
+
+bool finds_extents(const Op& op) {
+  const auto* search = op.as<NonZero>();
+  return (search != nullptr && !search->count) || op.as<ReadExtents>() != nullptr || op.as<Unique>() != nullptr;
 }
 
 }  // namespace ingot

@@ -20,8 +20,10 @@ struct ReadExtents {
 /// The int64 positions [rank, count] of the true elements of a bool tensor, in row-major order.
 struct NonZero {
   static constexpr std::string_view kName = "non_zero";
+  /// How many to give, with zeros for any that are lacking. Without it the data decides.
+  std::optional<Extent> count;
 
-  static constexpr auto fields() { return std::tuple{}; }
+  static constexpr auto fields() { return std::tuple{Field{"count", &NonZero::count}}; }
   TensorTypes infer(Inference& inference) const;
   void evaluate(Evaluation& evaluation) const;
 };
@@ -36,5 +38,8 @@ struct Unique {
   TensorTypes infer(Inference& inference) const;
   void evaluate(Evaluation& evaluation) const;
 };
+
+/// Whether it is one of the above, and gives a value to a symbol of its results.
+bool finds_extents(const Op& op);
 
 }  // namespace ingot

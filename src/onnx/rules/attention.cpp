@@ -3,6 +3,7 @@
 
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
+#include "onnx/index_checks.h"
 #include "onnx/rules/rules.h"
 
 namespace ingot::onnx {
@@ -98,7 +99,8 @@ Value* rotary_embedding(NodeImport& n) {
   const Extent rotated = n.integer("rotary_embedding_dim", 0) == 0 ? depth : n.positive("rotary_embedding_dim");
   const Extent half = floor_div(rotated, 2);
   const auto table = [&](int input) {
-    Value* rows = n.has_input(3) ? n.emit(Gather{0}, {n.input(input), n.input(3)}) : n.input(input);
+    Value* rows = n.input(input);
+    if (n.has_input(3)) rows = n.emit(Gather{0}, {rows, checked_indices(n, n.input(3), *rows, 0)});
     return n.slice(n.unsqueeze(rows, 1), 3, 0, half);
   };
   Value* cosine = table(1);

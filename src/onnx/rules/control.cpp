@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/ops/check_indices.h"
 #include "onnx/rules/loop.h"
 #include "onnx/rules/rules.h"
 #include "onnx/scope.h"
@@ -58,10 +59,49 @@ bool choose_branch(NodeImport& n, Value* condition) {
   return flag.typical() != 0;
 }
 
+/// The types of a branch's outputs where a symbol is zero. Nothing unless the branch is then sure to run through.
+std::optional<TensorTypes> types_at_zero(NodeImport& n, bool then, const std::string& symbol) {
+  GraphInProgress trial(&n.target());
+  trial.assumed[symbol] = 0;
+  TensorTypes types;
+  try {
+    for (const Value* output : tensors_among(import_branch(n, then, trial))) types.push_back(output->type());
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  const auto may_fail = [](const Node& node) {
+    return node.as<CheckIndices>() != nullptr || node.as<If>() != nullptr || node.as<Loop>() != nullptr;
+  };
+  if (!trial.graph.requirements.empty() || std::ranges::any_of(trial.graph.nodes(), may_fail)) return std::nullopt;
+  return types;
+}
+
+/// Detectors say "if there are no boxes, give none, and otherwise suppress". Where the second branch provably gives the
+/// same empty tensors, it can stand for the whole If. Returns which branch that is.
+std::optional<bool> branch_that_covers_empty(NodeImport& n, const Value& condition) {
+  const std::optional<Elements> known = n.target().known.of(condition);
+  if (!known || !known->front()) return std::nullopt;
+  const Extent& flag = known->front()->numerator;
+  const std::vector<Symbol> symbols = flag.symbols();
+  if (symbols.size() != 1 || symbols[0].min != 0 || symbols[0].max < 1) return std::nullopt;
+  const Symbol& count = symbols[0];
+  const Interval otherwise = flag.substitute({{count.name, Extent::of({count.name, 1, 1, count.max})}}).bounds();
+  if (otherwise.min != otherwise.max) return std::nullopt;
+
+  const bool works = otherwise.min != 0;
+  const std::optional<TensorTypes> types = types_at_zero(n, !works, count.name);
+  const auto is_empty = [](const TensorType& type) { return is_static(type.shape) && element_count(type.shape) == 0; };
+  if (!types || !std::ranges::all_of(*types, is_empty) || types != types_at_zero(n, works, count.name))
+    return std::nullopt;
+  return works;
+}
+
 Value* if_else(NodeImport& n) {
   Value* condition = n.scalar(n.input(), DType::kBool);
   if (const Tensor* flag = condition->constant())
     return set_outputs(n, import_branch(n, flag->integer_at(0) != 0, n.target()));
+  if (const std::optional<bool> only = branch_that_covers_empty(n, *condition))
+    return set_outputs(n, import_branch(n, *only, n.target()));
 
   GraphInProgress then_target(&n.target());
   GraphInProgress else_target(&n.target());

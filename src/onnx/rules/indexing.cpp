@@ -3,15 +3,14 @@
 #include <algorithm>
 
 #include "graph/ops/movement.h"
+#include "onnx/index_checks.h"
 #include "onnx/rules/rules.h"
 
 namespace ingot::onnx {
 namespace {
 
-/// Counts negative indices from the end, and clamps the rest, as the core Gather does for its one axis.
+/// Counts negative indices from the end. It clamps the rest, for the targets that do not check them.
 Value* indices_in_range(Emitter& e, Value* indices, const Extent& size) {
-  if (!is_integer(indices->dtype()))
-    throw invalid("its indices '{}' are {}, not integers", indices->name, indices->dtype());
   indices = e.cast(indices, DType::kInt64);
   return e.clamp(e.select(e.less(indices, 0), e.add(indices, size), indices), 0, max(size - 1, 0));
 }
@@ -36,6 +35,9 @@ Value* element_offsets(Emitter& e, const Value* data, Value* indices, int axis) 
 
 /// Which row each tuple of indices names, once the data's batch and indexed axes are merged into one.
 Value* tuple_rows(Emitter& e, const Value* data, Value* indices, int batch_axes, int depth) {
+  indices = checked_indices(
+      e, indices,
+      {sub_shape(data->shape(), batch_axes, batch_axes + depth), formatted("its axis of '{}'", data->name)});
   const int last = indices->rank() - 1;
   const Shape batch = sub_shape(indices->shape(), 0, batch_axes);
   Value* rows = e.reshape(e.positions(element_count(batch)), joined(batch, Shape(last - batch_axes, 1)));
@@ -64,23 +66,20 @@ Value* merge_leading_axes(Emitter& e, Value* x, int count) {
 
 Value* gather(NodeImport& n) {
   Value* data = n.input(0);
-  Value* indices = n.input(1);
   const int axis = n.axis("axis", 0, data->rank());
-  const Extent& size = data->shape()[axis];
-  if (const Tensor* fixed = indices->constant(); fixed != nullptr && is_integer(fixed->dtype())) {
-    const std::int64_t most = size.bounds().max;
-    for (const std::int64_t index : integers_of(*fixed)) {
-      if (index < -most || index >= most)
-        throw invalid("index {} is outside axis {} of {}", index, axis, data->shape());
-    }
-    if (fixed->size() == 1) {
-      const std::int64_t index = fixed->integer_at(0);
-      const Shape shape = joined(joined(sub_shape(data->shape(), 0, axis), indices->shape()),
-                                 sub_shape(data->shape(), axis + 1, data->rank()));
-      return n.reshape(n.slice(data, axis, index < 0 ? size + index : index, 1), shape);
-    }
+  Value* indices = checked_indices(n, n.input(1), *data, axis);
+  if (const Tensor* fixed = indices->constant(); fixed != nullptr && fixed->size() == 1) {
+    const std::int64_t index = fixed->integer_at(0);
+    const Shape shape = joined(joined(sub_shape(data->shape(), 0, axis), indices->shape()),
+                               sub_shape(data->shape(), axis + 1, data->rank()));
+    return n.reshape(n.slice(data, axis, index < 0 ? data->shape()[axis] + index : index, 1), shape);
   }
   return n.emit(Gather{axis}, {data, indices});
+}
+
+Value* gather_along_axis(NodeImport& n) {
+  const int axis = n.axis("axis", 0, n.input()->rank());
+  return gather_elements(n, n.input(), checked_indices(n, n.input(1), *n.input(), axis), axis);
 }
 
 Value* gather_nd(NodeImport& n) {
@@ -98,7 +97,8 @@ Scatter scatter_of(const NodeImport& n) {
 
 Value* scatter_elements(NodeImport& n) {
   Value* data = n.input(0);
-  Value* offsets = element_offsets(n, data, n.input(1), n.axis("axis", 0, data->rank()));
+  const int indexed = n.axis("axis", 0, data->rank());
+  Value* offsets = element_offsets(n, data, checked_indices(n, n.input(1), *data, indexed), indexed);
   // PyTorch lets the updates be larger than the indices.
   Value* updates = n.input_of_rank(2, data->rank());
   for (int axis = 0; axis < data->rank(); ++axis) updates = n.slice(updates, axis, 0, offsets->shape()[axis]);
@@ -128,7 +128,9 @@ Value* tensor_scatter(NodeImport& n) {
 Value* reverse_sequence(NodeImport& n) {
   Value* x = n.input_of_rank_at_least(0, 2);
   const int time_axis = n.axis("time_axis", 0, 2);
-  Value* lengths = n.along(n.cast(n.input(1), DType::kInt64), n.axis("batch_axis", 1, 2), x->rank());
+  Value* lengths =
+      checked_indices(n, n.input(1), {{x->shape()[time_axis] + 1}, formatted("the length of '{}'", x->name), false});
+  lengths = n.along(n.cast(lengths, DType::kInt64), n.axis("batch_axis", 1, 2), x->rank());
   Value* time = n.positions(x->shape()[time_axis], time_axis, x->rank());
   Value* source = n.select(n.less(time, lengths), n.sub(n.sub(lengths, 1), time), time);
   return gather_elements(n, x, n.expand(source, x->shape()), time_axis);
@@ -150,15 +152,10 @@ Value* scatter_rows(Emitter& e, Scatter op, Value* data, int indexed_axes, Value
 
 Rules index_rules() {
   return {
-      {"Gather", gather, 1},
-      {"GatherElements",
-       [](NodeImport& n) { return gather_elements(n, n.input(0), n.input(1), n.axis("axis", 0, n.input()->rank())); }},
-      {"GatherND", gather_nd},
-      {"ReverseSequence", reverse_sequence},
-      {"Scatter", scatter_elements},
-      {"ScatterElements", scatter_elements},
-      {"ScatterND", scatter_nd},
-      {"TensorScatter", tensor_scatter},
+      {"Gather", gather, 1},         {"GatherElements", gather_along_axis},
+      {"GatherND", gather_nd},       {"ReverseSequence", reverse_sequence},
+      {"Scatter", scatter_elements}, {"ScatterElements", scatter_elements},
+      {"ScatterND", scatter_nd},     {"TensorScatter", tensor_scatter},
   };
 }
 

@@ -2,6 +2,7 @@
 
 #include "graph/ops/determinant.h"
 #include "graph/ops/matmul.h"
+#include "onnx/broadcast.h"
 #include "onnx/rules/rules.h"
 
 namespace ingot::onnx {
@@ -25,7 +26,7 @@ Value* gemm(NodeImport& n) {
 Value* matrix_product(Emitter& e, Value* a, Value* b) {
   Value* left = a->rank() == 1 ? e.unsqueeze(a, 0) : a;
   Value* right = b->rank() == 1 ? e.unsqueeze(b, 1) : b;
-  Value* y = e.emit(MatMul{}, {left, right});
+  Value* y = e.emit(MatMul{}, stretch_open_axes(e, {left, right}, 2));
   std::vector<int> added;
   if (a->rank() == 1) added.push_back(y->rank() - 2);
   if (b->rank() == 1) added.push_back(y->rank() - 1);

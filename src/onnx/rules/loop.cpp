@@ -100,14 +100,18 @@ std::optional<LoopStep> try_loop_node(Emitter& e, const Values& operands, Tensor
 
 }  // namespace
 
+bool is_worth_unrolling(const Emitter& e, const Extent& count) {
+  return count.is_constant() && count.constant() <= kMostUnrolledIterations &&
+         e.target().graph.node_id_limit() < kMostNodesToUnroll;
+}
+
 LoopStep emit_loop(Emitter& e, Value* count, Value* starts, const Objects& states, const LoopBody& body) {
   Values operands = {e.scalar(count != nullptr ? Operand(count) : INT64_MAX, DType::kInt64),
                      e.scalar(starts != nullptr ? Operand(starts) : 1, DType::kBool)};
   if (operands[0]->constant() != nullptr && settled(operands[1]) == true) {
     const std::int64_t length = operands[0]->constant()->integer_at(0);
-    const bool is_short = length <= kMostUnrolledIterations && e.target().graph.node_id_limit() < kMostNodesToUnroll;
     const bool must_unroll = std::ranges::any_of(states, [](const Object& state) { return state.tensor == nullptr; });
-    if (length > 0 && (is_short || must_unroll)) {
+    if (length > 0 && (is_worth_unrolling(e, length) || must_unroll)) {
       if (std::optional<LoopStep> result = unroll(e, length, operands[1], states, body)) return *result;
     }
   }

@@ -22,4 +22,6 @@ LoopStep emit_loop(Emitter& e, Value* count, Value* starts, const Objects& state
 /// The slice of an outer tensor at an iteration, counted from either end of its first axis.
 Value* slice_at(Emitter& inner, Value* outer, Value* iteration, bool backwards);
 
+bool is_worth_unrolling(const Emitter& e, const Extent& count);
+
 }  // namespace ingot::onnx

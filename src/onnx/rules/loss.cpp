@@ -1,4 +1,5 @@
 #include "graph/ops/movement.h"
+#include "onnx/index_checks.h"
 #include "onnx/rules/indexing.h"
 #include "onnx/rules/rules.h"
 
@@ -8,12 +9,14 @@ namespace {
 Value* likelihood_loss(NodeImport& n, Value* log_probabilities) {
   const DType dtype = log_probabilities->dtype();
   Value* labels = n.cast(n.input(1), DType::kInt64);
+  Value* ignored = n.has("ignore_index") ? n.equal(labels, n.integer("ignore_index")) : nullptr;
+  if (ignored != nullptr) labels = n.select(ignored, 0, labels);
+  labels = checked_indices(n, labels, *log_probabilities, 1);
   Value* picked = n.widened(n.squeeze(gather_elements(n, log_probabilities, n.unsqueeze(labels, 1), 1), {1}));
   Value* weights = n.has_input(2) ? n.widened(n.emit(Gather{0}, {n.input(2), labels}))
                                   : n.filled(1, picked->dtype(), labels->shape());
   Value* losses = n.mul(n.apply(Fn::kNeg, {picked}), weights);
-  if (n.has("ignore_index")) {
-    Value* ignored = n.equal(labels, n.integer("ignore_index"));
+  if (ignored != nullptr) {
     losses = n.select(ignored, 0, losses);
     weights = n.select(ignored, 0, weights);
   }

@@ -1,4 +1,5 @@
 #include "graph/ops/matmul.h"
+#include "graph/ops/recurrence.h"
 #include "onnx/rules/activation.h"
 #include "onnx/rules/loop.h"
 #include "onnx/rules/rules.h"
@@ -114,6 +115,41 @@ LoopStep run_direction(NodeImport& n, const Direction& d, Cell cell, Value* proj
   return emit_loop(n, n.scalar(steps, DType::kInt64), nullptr, initial, body);
 }
 
+/// The core operator for this layer, if it is of the usual kind and too long to unroll.
+std::optional<Recurrence> core_recurrence(const NodeImport& n, const Direction& d, Cell cell, const Value& projected,
+                                          const std::vector<std::string>& usual) {
+  const Extent& steps = projected.shape()[0];
+  if (is_worth_unrolling(n, steps) || is_at_most(1, steps) != Verdict::kProven || !d.hidden.is_constant() ||
+      projected.dtype() == DType::kFloat64 || d.peepholes != nullptr || n.has("clip") || n.flag("input_forget") ||
+      (cell == gru_cell && !n.flag("linear_before_reset")) ||
+      !std::ranges::equal(d.activations, usual, {}, &GateActivation::name)) {
+    return std::nullopt;
+  }
+  using enum Recurrence::Cell;
+  return Recurrence{cell == lstm_cell ? kLstm : cell == gru_cell ? kGru : kTanh};
+}
+
+/// Gives what `run_direction` does.
+LoopStep run_recurrence(NodeImport& n, const Direction& d, const Recurrence& op, Value* projected,
+                        const Objects& initial, bool backwards) {
+  const Shape shape = projected->shape();
+  Value* active = n.scalar(1, DType::kBool);
+  if (n.has_input(4)) active = n.less(n.positions(shape[0], 0, 2), n.cast(n.input(4), DType::kInt64));
+  active = n.expand(active, {shape[0], shape[1]});
+  if (backwards) active = n.reverse(active, 0);
+  Values first;
+  for (const Object& state : initial) first.push_back(n.unsqueeze(n.widened(state.tensor), 0));
+  Value* bias = d.recurrent_bias != nullptr ? n.widened(d.recurrent_bias) : n.filled(0, DType::kFloat32, {shape[2]});
+  Value* states = n.emit(op, {n.widened(backwards ? n.reverse(projected, 0) : projected),
+                              n.widened(d.recurrent_weights), bias, n.concat(first, 0), active});
+  states = n.cast(states, projected->dtype());
+
+  LoopStep result{nullptr, {}, {n.pick(states, 1, 0)}};
+  if (n.has_input(4)) result.slices[0] = n.select(n.unsqueeze(active, 2), result.slices[0], 0);
+  for (int i = 0; i < op.states(); ++i) result.states.emplace_back(n.pick(n.pick(states, 0, shape[0] - 1), 0, i));
+  return result;
+}
+
 Value* recurrent_layer(NodeImport& n, Cell cell, int gates, int state_count, const std::vector<std::string>& defaults) {
   const int kind = n.choice("direction", "forward", {"forward", "reverse", "bidirectional"});
   const int directions = kind == 2 ? 2 : 1;
@@ -142,7 +178,9 @@ Value* recurrent_layer(NodeImport& n, Cell cell, int gates, int state_count, con
       initial.emplace_back(n.expand(state, {x->shape()[1], hidden}));
     }
     const bool backwards = kind == 1 || index == 1;
-    const LoopStep result = run_direction(n, d, cell, projected, initial, backwards);
+    const std::optional<Recurrence> op = core_recurrence(n, d, cell, *projected, defaults);
+    const LoopStep result = op ? run_recurrence(n, d, *op, projected, initial, backwards)
+                               : run_direction(n, d, cell, projected, initial, backwards);
     outputs[0].push_back(n.unsqueeze(backwards ? n.reverse(result.slices[0], 0) : result.slices[0], 1));
     for (int i = 0; i < state_count; ++i) outputs[1 + i].push_back(n.unsqueeze(result.states[i].tensor, 0));
   }

@@ -4,6 +4,7 @@
 #include "graph/ops/dynamic.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/ordering.h"
+#include "onnx/index_checks.h"
 #include "onnx/rules/rules.h"
 
 namespace ingot::onnx {
@@ -19,13 +20,28 @@ Value* top_k(NodeImport& n) {
   return n.move_axis(results[0], last, axis);
 }
 
-Value* true_positions(Emitter& e, Value* mask) {
-  return e.flatten(e.emit(NonZero{}, {e.flatten(e.cast(mask, DType::kBool))}));
+/// They are counted first, so that the search is a node of known size, which any target can take.
+Value* non_zero(Emitter& e, Value* x) {
+  Value* mask = e.cast(x, DType::kBool);
+  if (mask->constant() != nullptr) return e.emit(NonZero{}, {mask});
+  const Extent all = element_count(mask->shape());
+  const DType counter = all.bounds().max <= INT32_MAX ? DType::kInt32 : DType::kInt64;
+  Value* count = e.cast(e.reduce(Reduce::Kind::kSum, e.cast(e.flatten(mask), counter), {0}), DType::kInt64);
+  const Extent found = count->constant() != nullptr
+                           ? count->constant()->integer_at(0)
+                           : e.emit(ReadExtents{all.typical(), all.bounds().max}, {count})->shape()[1];
+  return e.emit(NonZero{found}, {mask});
 }
+
+Value* true_positions(Emitter& e, Value* mask) { return e.flatten(non_zero(e, e.flatten(mask))); }
 
 Value* compress(NodeImport& n) {
   Value* x = n.has("axis") ? n.input() : n.flatten(n.input());
-  return n.emit(Gather{n.axis("axis", 0, x->rank())}, {x, true_positions(n, n.input(1))});
+  const int axis = n.axis("axis", 0, x->rank());
+  Value* positions = true_positions(n, n.input(1));
+  if (is_at_most(element_count(n.input(1)->shape()), x->shape()[axis]) != Verdict::kProven)
+    positions = checked_indices(n, positions, *x, axis);
+  return n.emit(Gather{axis}, {x, positions});
 }
 
 Value* unique(NodeImport& n) {
@@ -70,6 +86,11 @@ Value* non_max_suppression(NodeImport& n) {
                   1);
 }
 
+Value* checked_images(NodeImport& n, Value* images) {
+  const Value* x = n.input_of_rank(0, 4);
+  return checked_indices(n, images, {{x->shape()[0]}, formatted("the batch of '{}'", x->name), false});
+}
+
 Value* roi_align(NodeImport& n) {
   const bool centred = n.opset() >= 16 && n.choice("coordinate_transformation_mode", "half_pixel",
                                                    {"half_pixel", "output_half_pixel"}) == 0;
@@ -79,7 +100,7 @@ Value* roi_align(NodeImport& n) {
                         n.positive("output_height", 1), n.positive("output_width", 1),
                         std::max<std::int64_t>(n.integer("sampling_ratio", 0), 0),
                         centred ? std::numeric_limits<float>::lowest() : 1};
-  return n.emit(pool, {n.input(), centred ? n.sub(regions, 0.5) : regions, n.input(2)});
+  return n.emit(pool, {n.input(), centred ? n.sub(regions, 0.5) : regions, checked_images(n, n.input(2))});
 }
 
 Value* max_roi_pool(NodeImport& n) {
@@ -88,7 +109,7 @@ Value* max_roi_pool(NodeImport& n) {
   Value* rois = n.widened(n.input_of_rank(1, 2));
   return n.emit(RegionPool{RegionPool::Kind::kMaxOfPixels, grid[0], grid[1], 0, 1},
                 {n.input(), n.mul(n.slice(rois, 1, 1, 4), n.real("spatial_scale", 1)),
-                 n.cast(n.pick(rois, 1, 0), DType::kInt64)});
+                 checked_images(n, n.cast(n.pick(rois, 1, 0), DType::kInt64))});
 }
 
 }  // namespace
@@ -98,7 +119,7 @@ Rules selection_rules() {
       {"Compress", compress},
       {"MaxRoiPool", max_roi_pool, 1},
       {"NonMaxSuppression", non_max_suppression},
-      {"NonZero", [](NodeImport& n) { return n.emit(NonZero{}, {n.cast(n.input(), DType::kBool)}); }},
+      {"NonZero", [](NodeImport& n) { return non_zero(n, n.input()); }},
       {"RoiAlign", roi_align},
       {"TopK", top_k, 1},
       {"Unique", unique},

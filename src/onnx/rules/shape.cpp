@@ -86,7 +86,9 @@ Value* squeeze(NodeImport& n) {
     if (extent == 1) axes->push_back(axis);
     if (is_equal(extent, 1) == Verdict::kUnknown) {
       n.require_equal(less_than(extent, 1) + less_than(1, extent), 1,
-                      formatted("{} to differ from 1, since squeezing it would change the rank", extent));
+                      formatted("{} to differ from 1: this Squeeze names no axes, so it would drop axis {} too, and an "
+                                "engine's ranks are fixed (give it axes, as x.squeeze(dim) does, or fix {} at 1)",
+                                extent, axis, extent));
     }
   }
   return n.squeeze(x, *axes);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/ops/movement.h"
+#include "onnx/index_checks.h"
 #include "onnx/rules/indexing.h"
 #include "onnx/rules/rules.h"
 
@@ -130,7 +131,8 @@ Value* max_unpool(NodeImport& n) {
     shape[axis + 2] = (shape[axis + 2] - 1) * window.stride[axis] + window.size[axis] - window.pad_before[axis] -
                       window.pad_after[axis];
   }
-  Value* y = scatter_rows(n, {}, n.filled(0, x->dtype(), shape), x->rank(), n.input(1), x);
+  Value* offsets = checked_indices(n, n.input(1), {{element_count(shape)}, "the unpooled tensor", false});
+  Value* y = scatter_rows(n, {}, n.filled(0, x->dtype(), shape), x->rank(), offsets, x);
   if (!n.has_input(2)) return y;
   // By the specification's example, the indices refer to the natural shape, which is then extended.
   Pad pad{Pad::Mode::kConstant, Shape(shape.size()), n.extents(n.input(2))};

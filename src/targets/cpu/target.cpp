@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "base/log.h"
-#include "graph/inference.h"
 #include "graph/ops/control.h"
+#include "graph/ops/dynamic.h"
 #include "graph/ops/reduce.h"
 #include "targets/cpu/anchors.h"
 #include "targets/cpu/items.h"
@@ -125,20 +125,7 @@ class CpuTarget final : public Target {
   std::optional<std::string> refusal(const Node& node) const override {
     if (node.as<If>() != nullptr || node.as<Loop>() != nullptr) return "the CPU plan has no branches or loops";
     // Memory is laid out before a stage runs, so every extent must be known by then.
-    std::set<std::string> known;
-    for (const Value* input : node.inputs()) {
-      for (const Extent& extent : input->shape()) {
-        for (const Symbol& symbol : extent.symbols()) known.insert(symbol.name);
-      }
-    }
-    for (const Value* output : node.outputs()) {
-      for (const Extent& extent : output->shape()) {
-        for (const Symbol& symbol : extent.symbols()) {
-          if (has_kernel(node) || fresh_symbol_number(symbol) < 0 || known.contains(symbol.name)) continue;
-          return "the size of its result depends on the data";
-        }
-      }
-    }
+    if (finds_extents(node.op())) return "the size of its result depends on the data";
     return std::nullopt;
   }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "graph/builder.h"
+#include "graph/ops/check_indices.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/reduce.h"
 #include "graph/ops/window.h"
@@ -93,9 +94,18 @@ Value* widen_groups(const Node& node, GraphBuilder& builder, const Gpu& /*gpu*/)
   return result;
 }
 
+// A kernel cannot stop a run, so it clamps its indices. See runtime/input_indices.h.
+void drop_index_checks(Graph& graph) {
+  for (Node& node : graph.nodes()) {
+    if (node.as<CheckIndices>() != nullptr) graph.replace_uses(node.output(), node.input(0));
+  }
+  graph.remove_dead();
+}
+
 }  // namespace
 
 void prepare(Graph& graph, const Gpu& gpu) {
+  drop_index_checks(graph);
   unfold_transposed_convs(graph);
   for (Node& node : graph.nodes()) {
     GraphBuilder builder(graph, &node, node.origins);

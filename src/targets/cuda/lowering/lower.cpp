@@ -4,10 +4,13 @@
 #include <array>
 
 #include "graph/ops/boxes.h"
+#include "graph/ops/check_indices.h"
+#include "graph/ops/dynamic.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/ordering.h"
 #include "graph/ops/pointwise.h"
+#include "graph/ops/recurrence.h"
 #include "graph/ops/reduce.h"
 #include "graph/ops/resize.h"
 #include "graph/ops/sources.h"
@@ -18,6 +21,7 @@
 #include "targets/cuda/lowering/indexed.h"
 #include "targets/cuda/lowering/map.h"
 #include "targets/cuda/lowering/ordering.h"
+#include "targets/cuda/lowering/recurrence.h"
 #include "targets/cuda/lowering/reduction.h"
 #include "targets/cuda/lowering/samplers.h"
 #include "targets/cuda/lowering/separable.h"
@@ -50,13 +54,16 @@ constexpr std::array kAnchors{
     AnchorKind{Cumulative::kName, list_cumulative},
     AnchorKind{TopK::kName, list_top_k},
     AnchorKind{SuppressBoxes::kName, list_suppress_boxes},
+    AnchorKind{NonZero::kName, list_non_zero},
+    AnchorKind{Recurrence::kName, list_recurrence},
     AnchorKind{ExtentValues::kName, list_pointwise},
 };
 
 /// What `prepare`, the places or the generated kernels take care of.
-constexpr std::array kUnanchored{Pointwise::kName,  Cast::kName,    Iota::kName,      Reduce::kName,
-                                 Statistics::kName, Softmax::kName, Normalize::kName, Reshape::kName,
-                                 Transpose::kName,  Slice::kName,   Expand::kName,    Concat::kName};
+constexpr std::array kUnanchored{Pointwise::kName,   Cast::kName,    Iota::kName,      Reduce::kName,
+                                 Statistics::kName,  Softmax::kName, Normalize::kName, Reshape::kName,
+                                 Transpose::kName,   Slice::kName,   Expand::kName,    Concat::kName,
+                                 CheckIndices::kName};
 
 const AnchorKind* find_anchor(const Node& node) {
   const auto* found = std::ranges::find(kAnchors, node.op().name(), &AnchorKind::op);
@@ -169,6 +176,8 @@ std::optional<std::string> kernel_refusal(const Node& node) {
       if (value->rank() > kMostAxes) return formatted("GPU kernels take at most {} axes", kMostAxes);
     }
   }
+  if (node.as<Recurrence>() != nullptr) return recurrence_refusal(node);
+  if (finds_extents(node.op())) return "the size of its result depends on the data";
   if (find_anchor(node) != nullptr || std::ranges::count(kUnanchored, node.op().name()) > 0) return std::nullopt;
   return formatted("there is no GPU kernel for {}", node.op().name());
 }

@@ -130,6 +130,36 @@ void write_top_k(const Site& site, const AxisRows& rows, int parts, const std::s
                 {{blocks}, threads, kTallyBytes + static_cast<int>(in_shared) * kEntryBytes});
 }
 
+void write_non_zero(const Site& site, int threads, int parts, const std::string& name, Tactic& tactic) {
+  const Shape& mask = site.anchor().input(0)->shape();
+  const Shape& result = site.anchor().output()->shape();
+  const LaunchShape launch{{parts * min(result[1], 1)}, threads, threads / 32 * 8};
+  const auto begin_kernel = [&] {
+    KernelWriter kernel = site.kernel(tactic);
+    site.add_reader(kernel, "mask", 0, {mask, {axis_range(0, static_cast<int>(mask.size()))}});
+    kernel.set("kThreads", threads);
+    kernel.set("kParts", parts);
+    kernel.set_extent("length", element_count(mask));
+    kernel.counts_to(element_count(mask) + parts + threads);
+    return kernel;
+  };
+
+  std::optional<Place> tallies;
+  if (parts > 1) {
+    tallies = add_own_buffer(tactic, Buffer::Kind::kArena, "tallies", {DType::kInt64}, {parts});
+    KernelWriter kernel = begin_kernel();
+    kernel.set_pointer("tallies", *tallies, true);
+    kernel.finish("count_true", "non_zero.cuh", "count_true<Config>(args)", launch);
+  }
+  KernelWriter kernel = begin_kernel();
+  if (tallies) kernel.set_pointer("tallies", *tallies);
+  kernel.set("kRank", std::ssize(mask));
+  kernel.set_extents("mask_extent", mask);
+  kernel.set_extent("wanted", result[1]);
+  site.add_stores(kernel, Space::by_axis(result));
+  kernel.finish(name, "non_zero.cuh", "list_true<Config, Body>(args)", launch);
+}
+
 }  // namespace
 
 Candidates list_arg_reduce(const Site& site) {
@@ -192,6 +222,24 @@ Candidates list_suppress_boxes(const Site& site) {
                   {{scores[0] * scores[1]}, threads, kTallyBytes + (threads + 1) * kEntryBytes});
   };
   return {{name, streaming_estimate(site.gpu(), site.bytes() * 4), write}};
+}
+
+Candidates list_non_zero(const Site& site) {
+  constexpr double kCyclesPerStep = 600;  // A load, and a scan across the block.
+  const Gpu& gpu = site.gpu();
+  const Extent length = element_count(site.anchor().input(0)->shape());
+  Candidates candidates;
+  for (const int parts : {1, 32, 512}) {
+    const int threads = parts == 1 ? 1024 : 256;
+    if (parts > 1 && length.bounds().max < std::int64_t{parts} * threads) continue;
+    const double steps = std::ceil(typical(length) / parts / threads);
+    const double microseconds =
+        (parts == 1 ? 1 : 2) * (gpu.launch_microseconds() + steps * kCyclesPerStep / gpu.cycles_per_microsecond);
+    const std::string name = formatted("nonzero_p{}", parts);
+    candidates.push_back(
+        {name, microseconds, [=](Tactic& tactic) { write_non_zero(site, threads, parts, name, tactic); }});
+  }
+  return candidates;
 }
 
 }  // namespace ingot::cuda

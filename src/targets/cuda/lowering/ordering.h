@@ -9,5 +9,6 @@ Candidates list_arg_reduce(const Site& site);
 Candidates list_cumulative(const Site& site);
 Candidates list_top_k(const Site& site);
 Candidates list_suppress_boxes(const Site& site);
+Candidates list_non_zero(const Site& site);
 
 }  // namespace ingot::cuda
