@@ -1,7 +1,8 @@
 """Checks Ingot against ONNX Runtime on models that others wrote: `make test-models`.
 
 Each is downloaded or exported once into --folder, by both of PyTorch's exporters. One engine is built from it, with
-its dynamic axes left open, and run on inputs of two different shapes where the model has such axes.
+its dynamic axes left open and without fallback, and run on inputs of two different shapes where the model has such
+axes.
 """
 
 import argparse
@@ -13,138 +14,15 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 
+import full_size_models
 import numpy as np
 import onnxruntime
+import small_models
 
 TOLERANCE = 1e-4  # The L2 norm of the difference over that of ONNX Runtime's output.
-RANDOM = np.random.default_rng(0)
-
-
-@dataclass
-class Case:
-    samples: list[dict]
-    make: Callable | None = None  # Gives a module that takes a sample's arrays in order.
-    dynamic: dict[str, dict[int, str]] = field(default_factory=dict)
-    published: tuple[str, str] | None = None
-    exporters: tuple[str, ...] = ("torchscript", "dynamo")
-
-
-def wrapped(model, forward):
-    import torch
-
-    class Wrapper(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.model = model
-
-        def forward(self, *inputs):
-            return forward(self.model, *inputs)
-
-    return Wrapper().eval()
-
-
-def pretrained(kind, name):
-    import transformers
-
-    return getattr(transformers, kind).from_pretrained(name)
-
-
-def distilgpt2():
-    from transformers import DynamicCache
-
-    def step(model, tokens, mask, past):
-        cache = DynamicCache()
-        for layer in range(6):
-            cache.update(past[layer, 0], past[layer, 1], layer)
-        result = model(input_ids=tokens, attention_mask=mask, past_key_values=cache, use_cache=True)
-        last = result.past_key_values.layers[-1]
-        return result.logits, last.keys, last.values
-
-    return wrapped(pretrained("GPT2LMHeadModel", "distilbert/distilgpt2"), step)
-
-
-def detr():
-    model = pretrained("DetrForObjectDetection", "facebook/detr-resnet-50")
-    return wrapped(model, lambda model, x: model(x, return_dict=False)[:2])
-
-
-def whisper_encoder():
-    return wrapped(pretrained("WhisperModel", "openai/whisper-tiny").encoder, lambda model, x: model(x)[0])
-
-
-def dinov2():
-    return wrapped(pretrained("Dinov2Model", "facebook/dinov2-small"), lambda model, x: model(x)[0])
-
-
-def from_torchvision(name, forward=lambda model, x: model(x), **options):
-    """With random weights. Batch statistics are settled on a sample, or the activations would vanish."""
-    import torch
-    import torchvision
-
-    model = torchvision.models.get_model(name, weights=None, **options).eval()
-    for norm in model.modules():
-        if isinstance(norm, torch.nn.BatchNorm2d):
-            norm.train().momentum = 1.0
-            torch.nn.init.constant_(norm.bias, 1.5)  # With zero offsets, random layers amplify rounding error.
-    with torch.no_grad():
-        model(torch.from_numpy(images(8, 320, 320)["image"]))
-    return wrapped(model, forward)
-
-
-def ssdlite():
-    def detect(model, x):
-        found = model([x[0]])[0]
-        return found["boxes"], found["scores"], found["labels"]
-
-    # Few classes and boxes keep random scores far enough apart that rounding cannot reorder them.
-    return from_torchvision(
-        "ssdlite320_mobilenet_v3_large", detect, weights_backbone=None, num_classes=4, detections_per_img=20
-    )
-
-
-def images(batch, height, width):
-    blobs = RANDOM.random((batch, 3, 4, 4), np.float32).repeat(height // 4 + 1, 2).repeat(width // 4 + 1, 3)
-    return {"image": (blobs[..., :height, :width] + RANDOM.random((batch, 3, height, width), np.float32)) / 2}
-
-
-def sentences(batch, length):
-    mask = np.ones((batch, length), np.int64)
-    mask[-1, length // 2 :] = 0
-    return {"input_ids": RANDOM.integers(30000, size=mask.shape), "attention_mask": mask, "token_type_ids": 0 * mask}
-
-
-def decoding(batch, new, past):
-    return {
-        "tokens": RANDOM.integers(50000, size=(batch, new)),
-        "mask": np.ones((batch, past + new), np.int64),
-        "past": RANDOM.standard_normal((6, 2, batch, 12, past, 64), np.float32),
-    }
-
-
-BATCH = {"image": {0: "batch"}}
-CASES = {
-    "minilm": Case([sentences(2, 16), sentences(3, 41)], published=("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")),
-    "distilgpt2": Case(
-        [decoding(2, 3, 5), decoding(1, 1, 17)],
-        distilgpt2,
-        {"tokens": {0: "batch", 1: "new"}, "mask": {0: "batch", 1: "total"}, "past": {2: "batch", 4: "past"}},
-    ),
-    "detr": Case([images(2, 224, 256), images(1, 193, 161)], detr, {"image": {0: "batch", 2: "height", 3: "width"}}),
-    "whisper_encoder": Case([{"mel": RANDOM.standard_normal((1, 80, 3000), np.float32)}], whisper_encoder),
-    "dinov2": Case(
-        [images(2, 224, 224), images(1, 126, 168)], dinov2, {"image": {0: "batch", 2: "height", 3: "width"}}
-    ),
-    # torch.export cannot trace torchvision's post-processing.
-    "ssdlite": Case([images(1, 320, 320), images(1, 320, 320)], ssdlite, exporters=("torchscript",)),
-    "efficientnet": Case(
-        [images(2, 224, 224), images(1, 224, 224)], lambda: from_torchvision("efficientnet_b0"), BATCH
-    ),
-    "swin": Case([images(2, 224, 224), images(1, 224, 224)], lambda: from_torchvision("swin_t"), BATCH),
-}
+CASES = full_size_models.CASES | small_models.CASES
 
 
 def obtain(case, exporter, path):
@@ -174,9 +52,8 @@ def worst_error(path, case, ingot, target):
     errors = []
     with tempfile.TemporaryDirectory() as scratch:
         engine, given, written = (Path(scratch, name) for name in ("engine", "in.npz", "out.npz"))
-        subprocess.run(
-            [ingot, "build", path, "-o", engine, "--target", target], check=True, capture_output=True, text=True
-        )
+        flags = ["--target", target] + ([] if case.needs_fallback else ["--no-fallback"])
+        subprocess.run([ingot, "build", path, "-o", engine, *flags], check=True, capture_output=True, text=True)
         for sample in case.samples:
             np.savez(given, **sample)
             subprocess.run(
@@ -197,7 +74,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("patterns", nargs="*", default=["*"], help="such as 'swin.*' or '*.dynamo'")
     parser.add_argument("--ingot", default=os.environ.get("INGOT", "build/bin/ingot"))
-    parser.add_argument("--target", default="auto")
+    parser.add_argument("--target", default="auto", help="'cpu,cuda:sm_86' also compiles for a GPU that is absent")
     parser.add_argument("--folder", type=Path, default=Path("build/published_models"))
     parser.add_argument("--export-only", action="store_true")
     arguments = parser.parse_args()
