@@ -44,8 +44,8 @@ Element constant_element(const Tensor& tensor, std::int64_t index) {
 
 /// Floating-point arithmetic is followed only while it rounds nothing.
 Element if_representable(Element element, DType dtype) {
-  // Expressions can double in size at each node.
-  constexpr std::size_t kLongestText = 1000;
+  // Expressions can double in size at each node. A detector's count of boxes, with a term for each class, must fit.
+  constexpr std::size_t kLongestText = 8000;
   if (element && !element->numerator.is_constant() && to_string(element->numerator).size() > kLongestText)
     return std::nullopt;
   if (!element || !is_float(dtype)) return element;

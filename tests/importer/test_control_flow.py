@@ -98,18 +98,34 @@ def test_functions_nest_and_pass_attributes_on(parse, build, normal):
 
 
 GUARDED = """g (float[n, 4] x) => (int64[] y) {{
-    first = Gather<axis = 1>(x, zero) high = Greater(first, half) boxes = Compress<axis = 0>(x, high)
+    first = Gather<axis = 1>(x, zero) {choice}
     size = Size(boxes) none = Equal(size, zero)
     y = If<then_branch = a () => (int64[] t) {{ t = Constant<value = {empty}>() }},
            else_branch = b () => (int64[] e) {{
                all = Unsqueeze(boxes, front) scores = ReduceSum<keepdims = 0>(all, last) s = Unsqueeze(scores, front)
                kept = NonMaxSuppression(all, s, most) {ending} }}>(none) }}"""
-GUARD_WEIGHTS = {"zero": np.array(0), "half": np.float32(0.5), "front": np.int64([0]), "last": np.int64([2])}
+GUARD_WEIGHTS = {
+    "zero": np.array(0),
+    "most": np.int64([9]),
+    "one": np.int64([1]),
+    "front": np.int64([0]),
+    "last": np.int64([2]),
+}
 BOXES = np.float32([[1, 1, 3, 3], [0, 0, 1, 1], [1, 1, 3, 4], [7, 7, 8, 8]])
+POSITIONS_KEPT = "column = Gather<axis = 1>(kept, last) e = Squeeze(column, one)"
 
 
-def guarded(parse, empty="int64[0] {}", ending="column = Gather<axis = 1>(kept, last) e = Squeeze(column, one)"):
-    return parse(GUARDED.format(empty=empty, ending=ending), most=np.int64([9]), one=np.int64([1]), **GUARD_WEIGHTS)
+def guarded(parse, empty="int64[0] {}", ending=POSITIONS_KEPT, classes=1):
+    choice = " ".join(f"h{i} = Greater(first, t{i}) b{i} = Compress<axis = 0>(x, h{i})" for i in range(classes))
+    choice += f" boxes = Concat<axis = 0>({', '.join(f'b{i}' for i in range(classes))})"
+    thresholds = {f"t{i}": np.float32(0.5 + i) for i in range(classes)}
+    return parse(GUARDED.format(choice=choice, empty=empty, ending=ending), **thresholds, **GUARD_WEIGHTS)
+
+
+def test_a_guard_over_the_boxes_of_many_classes_needs_no_fallback(parse, build):
+    engine = build(guarded(parse, classes=90), "--no-fallback")
+    for x in (BOXES, 0 * BOXES):
+        engine.matches_runtime(x=x)
 
 
 def test_a_detector_that_guards_against_no_boxes_runs_wholly_on_the_gpu(parse, build, build_for_emulated_gpu):

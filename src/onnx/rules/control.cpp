@@ -59,10 +59,10 @@ bool choose_branch(NodeImport& n, Value* condition) {
   return flag.typical() != 0;
 }
 
-/// The types of a branch's outputs where a symbol is zero. Nothing unless the branch is then sure to run through.
-std::optional<TensorTypes> types_at_zero(NodeImport& n, bool then, const std::string& symbol) {
+/// The types of a branch's outputs where some symbols are zero. Nothing unless the branch is then sure to run through.
+std::optional<TensorTypes> types_at_zero(NodeImport& n, bool then, const std::map<std::string, Extent>& zeros) {
   GraphInProgress trial(&n.target());
-  trial.assumed[symbol] = 0;
+  trial.assumed = zeros;
   TensorTypes types;
   try {
     for (const Value* output : tensors_among(import_branch(n, then, trial))) types.push_back(output->type());
@@ -80,19 +80,23 @@ std::optional<TensorTypes> types_at_zero(NodeImport& n, bool then, const std::st
 /// same empty tensors, it can stand for the whole If. Returns which branch that is.
 std::optional<bool> branch_that_covers_empty(NodeImport& n, const Value& condition) {
   const std::optional<Elements> known = n.target().known.of(condition);
-  if (!known || !known->front()) return std::nullopt;
+  if (!known || !known->front() || known->front()->numerator.is_constant()) return std::nullopt;
   const Extent& flag = known->front()->numerator;
-  const std::vector<Symbol> symbols = flag.symbols();
-  if (symbols.size() != 1 || symbols[0].min != 0 || symbols[0].max < 1) return std::nullopt;
-  const Symbol& count = symbols[0];
-  const Interval otherwise = flag.substitute({{count.name, Extent::of({count.name, 1, 1, count.max})}}).bounds();
-  if (otherwise.min != otherwise.max) return std::nullopt;
+  // There may be a count for each class. Any one that is not zero must settle the condition, and all in the same way.
+  std::map<std::string, Extent> zeros;
+  std::optional<std::int64_t> otherwise;
+  for (const Symbol& count : flag.symbols()) {
+    if (count.min != 0) return std::nullopt;
+    const Interval range = flag.substitute({{count.name, Extent::of({count.name, 1, 1, count.max})}}).bounds();
+    if (range.min != range.max || otherwise.value_or(range.min) != range.min) return std::nullopt;
+    otherwise = range.min;
+    zeros[count.name] = 0;
+  }
 
-  const bool works = otherwise.min != 0;
-  const std::optional<TensorTypes> types = types_at_zero(n, !works, count.name);
+  const bool works = otherwise != 0;
+  const std::optional<TensorTypes> types = types_at_zero(n, !works, zeros);
   const auto is_empty = [](const TensorType& type) { return is_static(type.shape) && element_count(type.shape) == 0; };
-  if (!types || !std::ranges::all_of(*types, is_empty) || types != types_at_zero(n, works, count.name))
-    return std::nullopt;
+  if (!types || !std::ranges::all_of(*types, is_empty) || types != types_at_zero(n, works, zeros)) return std::nullopt;
   return works;
 }
 
