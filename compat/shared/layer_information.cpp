@@ -1,5 +1,7 @@
 #include "shared/layer_information.h"
 
+#include <set>
+
 #include "common/json.h"
 #include "common/text.h"
 #include "ingot/dataflow.h"
@@ -15,6 +17,23 @@ std::string inspector_type_name(DType dtype) {
   if (is_float(dtype)) return fmt::format("FP{}", 8 * size_of(dtype));
   if (dtype == DType::kBool) return "Bool";
   return fmt::format("{}Int{}", is_signed(dtype) ? "" : "U", 8 * size_of(dtype));
+}
+
+/// A layer's scratch memory is neither input nor output: it lies in the arena, and no other layer touches it.
+Dataflow without_scratch(Dataflow flow) {
+  std::vector<std::set<const Dataflow::Layer*>> users(flow.buffers.size());
+  for (const Dataflow::Layer& layer : flow.layers) {
+    for (const std::size_t buffer : layer.reads) users[buffer].insert(&layer);
+    for (const std::size_t buffer : layer.writes) users[buffer].insert(&layer);
+  }
+  const auto is_scratch = [&](std::size_t buffer) {
+    return flow.buffers[buffer].arena_offset && users[buffer].size() == 1;
+  };
+  for (Dataflow::Layer& layer : flow.layers) {
+    std::erase_if(layer.reads, is_scratch);
+    std::erase_if(layer.writes, is_scratch);
+  }
+  return flow;
 }
 
 Json buffer_details(const Dataflow& flow, const std::vector<std::size_t>& indices, const StageReport& stage) {
@@ -58,7 +77,7 @@ std::string trtexec_type_name(DType dtype) {
 
 LayerInformation layer_information(const Engine& engine, const PlanReport& plan, bool detailed) {
   LayerInformation information;
-  const Dataflow flow = detailed ? dataflow(engine, plan.target) : Dataflow();
+  const Dataflow flow = detailed ? without_scratch(dataflow(engine, plan.target)) : Dataflow();
   Json layers = Json::array();
   for (const StageReport& stage : plan.stages) {
     for (const LayerReport& layer : stage.layers) {

@@ -78,6 +78,7 @@ def test_profile_and_layers_are_exported(ingotexec, digits_engine):
     )
     layers = exported("l.json")["Layers"]
     assert all(layer["TacticName"] and layer["Inputs"] for layer in layers)
+    assert [len(layer["Outputs"]) for layer in layers] == [1] * len(layers)
     [logits] = layers[-1]["Outputs"]
     assert (logits["Dimensions"][-1], logits["Format/Datatype"]) == (10, "FP32")
 
