@@ -227,7 +227,8 @@ TEST(CalibrationCache, SaysHowLargeToMakeUpInputs) {
   Sketch s;
   s.output(s.conv(s.relu(s.conv(s.input({1, 3, 8, 8}, DType::kFloat32, 0, 255), 16)), 16));
   const ScratchFile file;
-  Built(s, {.precision = Precision::kInt8, .data = samples_of(s, 2), .calibration_cache_output = file.path});
+  const Built calibrated(
+      s, {.precision = Precision::kInt8, .data = samples_of(s, 2), .calibration_cache_output = file.path});
   const Built built(s, {.precision = Precision::kInt8, .calibration_cache = file.path});
   EXPECT_GT(built.share("int8"), 0.5);
   EXPECT_LT(built.report().errors.at(0).error, 0.1);
