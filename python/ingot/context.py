@@ -31,10 +31,16 @@ class Context:
     """The working memory of one inference at a time. Contexts of an engine share its weights."""
 
     def __init__(
-        self, engine: "Engine", *, threads: int = 0, device_memory: int = 0, dependent_launch: bool = True
+        self,
+        engine: "Engine",
+        *,
+        threads: int = 0,
+        device_memory: int = 0,
+        dependent_launch: bool = True,
+        nvtx_ranges: bool = False,
     ) -> None:
         self.engine = engine
-        self._native = _native.Context(engine._native, threads, device_memory, dependent_launch)
+        self._native = _native.Context(engine._native, threads, device_memory, dependent_launch, nvtx_ranges)
         self._lock = threading.Lock()
         self._own_stream: _native.Stream | None = None
         self._pending_stream: int | None = None

@@ -135,8 +135,9 @@ void bind_runtime(nb::module_& module) {
   context
       .def(
           "__init__",
-          [](Context* self, const Engine& engine, int threads, std::uint64_t device_memory, bool dependent_launch) {
-            new (self) Context(engine, {threads, device_memory, dependent_launch});
+          [](Context* self, const Engine& engine, int threads, std::uint64_t device_memory, bool dependent_launch,
+             bool nvtx_ranges) {
+            new (self) Context(engine, {threads, device_memory, dependent_launch, nvtx_ranges});
           },
           WithoutGil())
       .def_prop_ro("on_gpu", [](const Context& self) { return self.preferred_memory() == Memory::kDevice; })

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 from itertools import pairwise
 from pathlib import Path
 
@@ -44,3 +45,12 @@ def test_nvtx_marks_each_layer_within_its_inference(ingot, write_model, nvtx_rec
     ranges = re.findall("(?m)^(?:push .*|pop)$", ingot("run", "e", "-i", "x.npy", "-o", "y.npy", "--nvtx").stderr)
     assert ranges == ["push model.onnx", "push first", "pop", "push second", "pop", "pop"]
     np.testing.assert_allclose(np.load("y.npy"), x @ x @ x, rtol=1e-5)
+
+
+def test_nvtx_from_python(digits_engine, nvtx_recorder):
+    pytest.importorskip("ingot._native")
+    script = f"""import ingot
+engine = ingot.load({str(digits_engine)!r})
+ingot.Context(engine, nvtx_ranges=True).run(engine.synthetic_inputs())"""
+    logged = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr
+    assert "push digits.onnx" in logged
