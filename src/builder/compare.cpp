@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "builder/build_backend.h"
 #include "builder/planner.h"
+#include "builder/rounding.h"
 #include "graph/builder.h"
 #include "graph/ops/views.h"
 #include "onnx/import.h"
@@ -23,15 +24,6 @@ std::vector<std::string> ports_of(const Graph& graph) {
   for (const Value* input : graph.inputs()) ports.push_back(formatted("{} '{}'", input->dtype(), input->name));
   for (const std::string& name : graph.output_names()) ports.push_back(formatted("output '{}'", name));
   return ports;
-}
-
-Graph without_rounding(const Graph& graph) {
-  Graph plain = graph.clone();
-  for (Node& node : plain.nodes()) {
-    node.narrowed_operands.clear();
-    for (Value* result : node.outputs()) result->narrowed.reset();
-  }
-  return plain;
 }
 
 // Derived names can repeat, and then the last one is the end of its layer.

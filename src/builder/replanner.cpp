@@ -4,6 +4,7 @@
 
 #include "builder/build_backend.h"
 #include "builder/planner.h"
+#include "builder/rounding.h"
 #include "precision/deviation.h"
 #include "precision/samples.h"
 
@@ -16,17 +17,6 @@ bool holds_any_storage(const Graph& graph, const Test& test) {
     const auto stored_so = [&](const Value* value) { return value->narrowed && test(*value->narrowed); };
     return std::ranges::any_of(node.narrowed_operands, test) || std::ranges::any_of(node.outputs(), stored_so);
   });
-}
-
-Graph without_rounding(const Graph& graph) {
-  Graph wide = graph.clone();
-  for (Node& node : wide.nodes()) {
-    node.narrowed_operands.clear();
-    for (const Values* values : {&node.inputs(), &node.outputs()}) {
-      for (Value* value : *values) value->narrowed.reset();
-    }
-  }
-  return wide;
 }
 
 double worst_deviation(const Graph& graph, const Runnable& tested, const Runnable& trusted,
