@@ -153,7 +153,15 @@ void PlanRunner::run_stages(StageTimes* times) {
   has_results_ = false;
   for (std::size_t i = 0; i < input_count_; ++i) slots_[i].take_input(stream_);
   if (!contents_->fixed_inputs.empty()) check_fixed_inputs();
-  index_checks_.run(slots_, bindings_);
+  try {
+    index_checks_.run(slots_, bindings_);
+  } catch (const Error&) {
+    // Earlier work on the stream may yet fill a pinned buffer, and what a captured run will find is not known.
+    if (stream_ == nullptr || !cuda::is_capturing(stream_)) {
+      wait_for_gpu();
+      index_checks_.run(slots_, bindings_);
+    }
+  }
   for (StageState& state : stages_) run_stage(state, times);
   deliver_outputs();
   has_results_ = true;

@@ -38,8 +38,9 @@ std::string report_page(const Engine& engine, const PageContents& contents) {
   std::vector<std::string> flows;
   for (const PlanReport& plan : plans) flows.push_back(json_text(dataflow(engine, plan.target)));
   return page_around(
-      fmt::format(R"("engine": {}, "flows": [{}], "comparison": {}, "measurement": {})", json_text(engine, plans),
-                  joined(flows), contents.comparison ? json_text(*contents.comparison) : "null",
+      fmt::format(R"("engine": {}, "checked_target": {}, "flows": [{}], "comparison": {}, "measurement": {})",
+                  json_text(engine, plans), joined(flows),
+                  contents.comparison ? json_text(*contents.comparison) : "null",
                   contents.measurement_json.value_or("null")),
       contents);
 }

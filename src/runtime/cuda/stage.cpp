@@ -115,18 +115,25 @@ void load_kernels(const Plan& plan, LoadedPlan& loaded) {
   }
 }
 
+/// The claim ends here, since the threads that fill the block would wait for it for ever if they needed room.
+auto zeroed_host_block(std::size_t bytes) {
+  const HostClaim claim(bytes, "weights on their way to the GPU");
+  // calloc takes large blocks from the kernel already zeroed, and the packing threads share the page faults.
+  std::unique_ptr<void, decltype(&std::free)> host(std::calloc(bytes + 1, 1), std::free);
+  if (!host) {
+    throw error(ErrorCode::kOutOfMemory, "{} of weights do not fit in host memory",
+                format_bytes(static_cast<double>(bytes)));
+  }
+  claim.make_resident(host.get());
+  return host;
+}
+
 /// Packs neighbouring weights on the host and copies them up together.
 void upload_batch(const Plan& plan, const LoadedPlan& loaded, std::span<const int> batch, const Stream& stream) {
   char* const first = loaded.weight_bases[batch.front()];
   const auto bytes = static_cast<std::size_t>(loaded.weight_bases[batch.back()] - first) +
                      padded_buffer_bytes(plan.buffers[batch.back()].bytes.constant());
-  const HostClaim claim(bytes, "weights on their way to the GPU");
-  // calloc takes large blocks from the kernel already zeroed, and the packing threads share the page faults.
-  const std::unique_ptr<void, decltype(&std::free)> host(std::calloc(bytes + 1, 1), std::free);
-  if (!host) {
-    throw error(ErrorCode::kOutOfMemory, "{} of weights do not fit in host memory",
-                format_bytes(static_cast<double>(bytes)));
-  }
+  const auto host = zeroed_host_block(bytes);
   std::vector<WeightTarget> targets;
   for (const int index : batch) {
     targets.push_back(
