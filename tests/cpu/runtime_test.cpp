@@ -1,8 +1,14 @@
+#include <sched.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cfenv>
+#include <chrono>
 #include <cstdlib>
+#include <ctime>
+#include <thread>
 
+#include "base/parallel.h"
 #include "cpu/model.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/reduce.h"
@@ -45,6 +51,30 @@ TEST(CpuThreadPool, IsSharedOnlyInTurns) {
 }
 
 using CpuRuntime = CpuModel;
+
+TEST(CpuThreadPool, FallsAsleepWhenIdle) {
+  const ThreadPool::Lease pool = ThreadPool::lease(3);
+  const auto nothing = [](const void* /*context*/, std::int64_t /*index*/, int /*thread*/) {};
+  pool->run(64, nothing, nullptr);
+  const auto stays_idle = [] {
+    const std::clock_t before = std::clock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    return std::clock() - before < CLOCKS_PER_SEC / 500;
+  };
+  int tries = 50;
+  while (tries > 0 && !stays_idle()) --tries;
+  EXPECT_GT(tries, 0);
+}
+
+TEST(CpuThreadPool, TheDefaultSizeFollowsTheAffinity) {
+  std::thread([] {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
+    EXPECT_EQ(available_threads(), 1);
+  }).join();
+}
 
 TEST_F(CpuRuntime, FlushesDenormalsAndRestoresTheCallersMode) {
   compile({b.apply(Fn::kMul, {input({100000}), b.scalar(1e-30)})});

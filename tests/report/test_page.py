@@ -192,6 +192,26 @@ def test_each_plan_of_an_engine_can_be_shown(ingot, digits_model, show):
     expect(page.locator("#target .figure")).to_have_text("reference")
 
 
+def test_a_plan_does_not_take_credit_for_the_check_of_another(ingot, digits_model, show):
+    ingot("build", digits_model, "-o", "e", "--target", "reference,cpu", "--precision", "fp16")
+    ingot("inspect", "e", "--html", "r.html")
+    page = show("r.html")
+    expect(page.locator("#error")).to_contain_text("Within the tolerance")
+    page.get_by_label("Plan for").select_option("cpu")
+    expect(page.locator("#error")).to_contain_text("not checked")
+    expect(page.locator("#precision")).to_contain_text("100.0% FP32")
+
+
+def test_a_benchmark_at_other_shapes_gives_no_rates(ingot, digits_model, show):
+    shapes = "image=1x1x8x8:1x1x8x8:9x1x8x8"
+    ingot("build", digits_model, "-o", "e", "--target", "cpu", "--shape", shapes)
+    ingot("bench", "e", "--shape", "image=9x1x8x8", "--seconds", "0.01", "--html", "r.html")
+    page = show("r.html")
+    assert set(column(page, "#times", "GB/s")) == {"\N{EN DASH}"}
+    page.locator(".node").nth(1).click()
+    expect(page.locator(".details")).to_contain_text("all else at the tuned ones")
+
+
 def test_a_model_shows_what_blocks_it(ingot, write_model, show):
     model = write_model("g (float[n] x) => (float[n] y) { y = Frobnicate(x) }")
     ingot.refuses("inspect", model, "--html", "r.html")

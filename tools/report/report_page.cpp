@@ -31,6 +31,12 @@ std::vector<PlanReport> plans_to_show(const Engine& engine, const PageContents& 
   return plans;
 }
 
+/// The one that the build's report on precision is about.
+std::string checked_target(const Engine& engine) {
+  const std::vector<PlanReport> stored = engine.report().plans;
+  return stored.empty() ? "" : stored.front().target;
+}
+
 }  // namespace
 
 std::string report_page(const Engine& engine, const PageContents& contents) {
@@ -39,7 +45,7 @@ std::string report_page(const Engine& engine, const PageContents& contents) {
   for (const PlanReport& plan : plans) flows.push_back(json_text(dataflow(engine, plan.target)));
   return page_around(
       fmt::format(R"("engine": {}, "checked_target": {}, "flows": [{}], "comparison": {}, "measurement": {})",
-                  json_text(engine, plans), joined(flows),
+                  json_text(engine, plans), json_string(checked_target(engine)), joined(flows),
                   contents.comparison ? json_text(*contents.comparison) : "null",
                   contents.measurement_json.value_or("null")),
       contents);

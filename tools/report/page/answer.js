@@ -18,11 +18,12 @@ function targetCard(plan) {
               devices.map((device) => note(`${counted(layersOn(device), 'layer')} on ${device}`)));
 }
 
-function precisionCard(precision) {
-  const shares = Object.entries(precision.work_share).sort((a, b) => b[1] - a[1]);
+function precisionCard(plan) {
+  const {precision} = plan.engine;
+  const shares = Object.entries(plan.workShares()).sort((a, b) => b[1] - a[1]);
   const bar = shares.map(([dtype, share]) => html('span', {style: `flex: ${share}`, tint: typeColour(dtype)}));
   const key = shares.map(([dtype, share]) => [`${shareText(share)} ${typeText(dtype)}`, typeColour(dtype)]);
-  return card('precision', 'Precision', precision.requested.toUpperCase(),
+  return card('precision', 'Precision asked for', precision.requested.toUpperCase(),
               shares.length > 0 && [html('div', {class: 'shares'}, bar), legend(key)],
               precision.repairs.length > 0 && note(counted(precision.repairs.length, 'repair')));
 }
@@ -30,7 +31,11 @@ function precisionCard(precision) {
 function errorCard(plan) {
   const check = plan.comparison ?? plan.engine.precision;
   const outputs = [...check.outputs ?? check.errors];
-  if (!check.samples || !outputs.length) return card('error', 'Error', 'not checked', note('ingot compare checks it'));
+  const ofAnotherPlan = !plan.comparison && plan.target !== plan.checkedTarget;
+  if (!check.samples || !outputs.length || ofAnotherPlan) {
+    return card('error', 'Error', 'not checked', check.samples > 0 && note(`The build checked ${plan.checkedTarget}.`),
+                note('ingot compare checks the plan that runs here.'));
+  }
   const size = (output) => output.error ?? Number.MAX_VALUE;
   outputs.sort((a, b) => size(b) - size(a));
   const within = size(outputs[0]) <= check.tolerance;
@@ -91,8 +96,9 @@ export function answer(plan, loggedWarnings) {
   const {summary} = plan.engine.precision;
   return [
     warningList([...planWarnings(plan, loggedWarnings), ...loggedWarnings]),
-    html('div', {class: 'cards'}, targetCard(plan), precisionCard(plan.engine.precision), errorCard(plan),
-         latencyCard(plan), memoryCard(plan)),
-    summary.length > 1 && html('section', {id: 'summary'}, html('h3', {}, 'What the builder said'), list(summary)),
+    html('div', {class: 'cards'}, targetCard(plan), precisionCard(plan), errorCard(plan), latencyCard(plan),
+         memoryCard(plan)),
+    summary.length > 1 && plan.target === plan.checkedTarget &&
+        html('section', {id: 'summary'}, html('h3', {}, 'What the builder said'), list(summary)),
   ];
 }

@@ -20,7 +20,7 @@ function layerFacts(plan, layer) {
     layer.operations > 0 && ['Operations', layer.operations.toLocaleString('en')],
     layer.bytes > 0 && ['Memory traffic', bytesText(layer.bytes)],
     ...layer.errors.map(({error}) => ['Error so far', errorText(error)]),
-    ...layer.ranges.map(({peak}) => ['Largest magnitude', numberText(peak)]),
+    ...layer.ranges.map(({peak}) => ['Largest magnitude', numberText(peak ?? Infinity)]),
   ].filter(Boolean);
 }
 
@@ -37,6 +37,7 @@ function describeLayer(plan, layer) {
   return [
     html('h2', {}, layer.origins[0] ?? layer.name),
     pairs(layerFacts(plan, layer)),
+    plan.atOtherShapes && note(`The time is at the benchmark's shapes, and all else at the tuned ones.`),
     part('Why it is here', layer.moves.map((move) => `${move.name} left ${move.from} for ${move.to}: ${move.reason}`)),
     part('Repairs', layer.repairs.map((repair) => `${repair.name} is ${repair.action}: ${repair.reason}`)),
     part('ONNX nodes', layer.origins),

@@ -15,6 +15,7 @@ export function dimsText(dims) {
 
 export function numberText(value) {
   if (!value) return '–';
+  if (value === Infinity) return '∞';
   if (value >= 1e6 || value < 1e-3) return errorText(value);
   return value >= 100 ? value.toFixed(0) : value.toPrecision(3);
 }

@@ -38,6 +38,9 @@ export class Plan {
     this.measurement = data.measurement;
     this.comparison = data.comparison?.target === this.target ? data.comparison : null;
     this.simulatesDla = this.stages.some((stage) => stage.simulates);
+    const isTuned = (input) => String(this.measurement.shapes[input.name]) === String(input.opt);
+    this.atOtherShapes = Boolean(this.measurement) && !this.engine.inputs.every(isTuned);
+    this.checkedTarget = data.checked_target;
     this.listeners = [];
     this.layers = this.joinLayers();
     this.timeSource = timeSource(this.layers, this.measurement);
@@ -47,6 +50,18 @@ export class Plan {
     for (const layer of this.layers) {
       for (const name of [...layer.origins, ...layer.tensors]) this.owners.set(name, layer);
     }
+  }
+
+  /** The share of the arithmetic in each type. A plan for another kind of device may not have kept the build's. */
+  workShares() {
+    const kind = (target) => target.split(':')[0];
+    if (kind(this.target) === kind(this.checkedTarget)) return this.engine.precision.work_share;
+    const shares = {};
+    const total = sum(this.layers, (layer) => layer.operations);
+    for (const {arithmetic, operations} of this.layers.filter((layer) => layer.operations > 0)) {
+      shares[arithmetic] = (shares[arithmetic] ?? 0) + operations / total;
+    }
+    return shares;
   }
 
   /** The layer that holds a node or writes a tensor, if that is known. */
@@ -79,7 +94,7 @@ export class Plan {
         device: stage.simulates ? `${stage.simulates} (simulated)` : stage.device,
         microseconds: (timing ?? layer.tactics[0])?.microseconds ?? 0,
         // Work is counted at the tuned shapes, and says nothing of a benchmark at others.
-        workKnown: !timing || timing.gb_per_s !== null,
+        workKnown: !this.atOtherShapes,
         repairs: repairsOf([...layer.origins, ...layer.outputs]),
         moves: movesOf(layer.origins),
         ranges: rangesOf(layer.outputs),
