@@ -70,12 +70,13 @@ void BuildLimits::rethrow_callback_failure() const {
 
 void BuildLimits::require_room_for(const Graph& graph, const std::vector<TargetChain>& chains, bool simplified) {
   ModelSize model = measure_model(graph);
-  if (!simplified) model = {model.weight_bytes, model.mapped_bytes};
+  if (!simplified) model = {model.weight_bytes, model.mapped_bytes, model.neighbour_bytes};
   // The user's budget counts mapped weights, but the system can drop them.
   if (budget_given_) {
-    budget_.expect_mapped(model.mapped_bytes);
+    budget_.expect_mapped(model.mapped_bytes + model.neighbour_bytes);
   } else {
     model.weight_bytes -= model.mapped_bytes;
+    model.neighbour_bytes = 0;
   }
   require_room(model, chains);
 }

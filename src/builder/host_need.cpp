@@ -12,6 +12,8 @@ namespace {
 
 /// Its copies in graphs, layers and plans.
 constexpr std::uint64_t kBytesForEachNode = 48 << 10;
+/// Reading one page of a mapped file can make so much around it resident.
+constexpr std::uint64_t kLargestFolioBytes = 2 << 20;
 
 double least_bytes(const Value& value) {
   return static_cast<double>(std::max<std::int64_t>(element_count(value.shape()).bounds().min, 0)) *
@@ -52,8 +54,11 @@ ModelSize measure_model(const Graph& graph) {
   ModelSize size{.nodes = graph.nodes().size(), .simulation_bytes = simulation_peak(graph)};
   for (const auto& [data, bytes] : constants) {
     size.weight_bytes += bytes;
-    if (lies_in_mapped_file(data, bytes)) size.mapped_bytes += bytes;
+    if (!lies_in_mapped_file(data, bytes)) continue;
+    size.mapped_bytes += bytes;
+    size.neighbour_bytes += 2 * kLargestFolioBytes;
   }
+  size.neighbour_bytes = std::min(size.neighbour_bytes, size.weight_bytes - size.mapped_bytes);
   return size;
 }
 
@@ -73,7 +78,8 @@ std::vector<HostShare> least_host_shares(const ModelSize& model, const std::vect
       {}, &HostShare::bytes);
   // Rewriting leaves holes in the heap, which stay resident.
   const std::uint64_t rest = model.nodes * kBytesForEachNode + model.weight_bytes / 8 + 2 * HostBudget::kMarginBytes;
-  return {{model.weight_bytes, "for the weights"}, largest, {rest, "for the graph and its plans"}};
+  return {
+      {model.weight_bytes + model.neighbour_bytes, "for the weights"}, largest, {rest, "for the graph and its plans"}};
 }
 
 }  // namespace ingot

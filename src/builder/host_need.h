@@ -13,6 +13,8 @@ struct ModelSize {
   std::uint64_t weight_bytes = 0;
   /// Those of the weights that lie in mapped files.
   std::uint64_t mapped_bytes = 0;
+  /// The originals of weights that were copied, which become resident again when mapped ones beside them are read.
+  std::uint64_t neighbour_bytes = 0;
   std::uint64_t nodes = 0;
   /// The most that a simulated run of the smallest shapes holds at once, beside the weights.
   std::uint64_t simulation_bytes = 0;
