@@ -1,6 +1,7 @@
 #include "builder/host_need.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "base/file.h"
@@ -71,11 +72,11 @@ std::vector<HostShare> least_host_shares(const ModelSize& model, const std::vect
   const bool checks = calibrates || (compiles && precision != Precision::kFp32);
   const bool simulates = checks && std::ranges::none_of(chains, is_present_gpu);
   // These take turns.
-  const HostShare largest = std::ranges::max(
-      {HostShare{model.weight_bytes / 4, "to rewrite them"},
-       HostShare{simulates ? model.simulation_bytes : 0, "to check against FP32"},
-       HostShare{compiles ? cuda::kCompilerCodeBytes + cuda::kCompilationBytes : 0, "for the kernel compiler"}},
-      {}, &HostShare::bytes);
+  const std::array phases{
+      HostShare{model.weight_bytes / 4, "to rewrite them"},
+      HostShare{simulates ? model.simulation_bytes : 0, "to check against FP32"},
+      HostShare{compiles ? cuda::kCompilerCodeBytes + cuda::kCompilationBytes : 0, "for the kernel compiler"}};
+  const HostShare largest = std::ranges::max(phases, {}, &HostShare::bytes);
   // Rewriting leaves holes in the heap, which stay resident.
   const std::uint64_t rest = model.nodes * kBytesForEachNode + model.weight_bytes / 8 + 2 * HostBudget::kMarginBytes;
   return {
