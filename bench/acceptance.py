@@ -16,17 +16,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import shape_checks
 from darknet import write_darknet_form
 from support import default_program
-from trial import ROOT, Failed, Shapes, Skipped, Trial, require
+from trial import FP16, FP32, INT8, QATM_FP32, ROOT, Failed, Shapes, Skipped, Trial, require
 
 import onnx
 
-FP32, FP16, INT8 = 1e-4, 1e-2, 1e-1
-QATM_FP32 = 1e-3
 ON_DLA = "--useDLACore=0 --allowGPUFallback"
 YOLO_FLAGS = f"--fp16 --int8 {ON_DLA} --workspace=1024 --warmUp=2 --dumpProfile --verbose"
 QATM_FLAGS = (
@@ -211,6 +211,7 @@ CHECKS: dict[str, Callable[[Trial], None]] = {
     },
     **{f"dla/{name}": partial(classifier, name) for name in ("mobilenet_v2", "resnet50", "vit_b16")},
     "dla/random-failures": random_failures,
+    **shape_checks.CHECKS,
 }
 COLUMNS = "{:34} {:8} {:>8} {:>6} {:>8}  {}"
 
@@ -237,8 +238,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("models", type=Path, help="the folder that workloads.py wrote")
-    add("checks", nargs="*", default=[""], help="only those whose names start so: trtexec, api, dla, dla/fcn")
+    add("checks", nargs="*", default=[""], help="only those whose names start so: trtexec, api, dla, shapes, dla/fcn")
     add("--save", type=Path, metavar="FOLDER", help="write each check's commands and their output there")
+    add("--jobs", type=int, default=1, help="checks at a time; shapes/bert compares times, and wants the GPU alone")
     add("--timeout", type=float, default=900, help="seconds allowed to each command")
     add("--ingot", type=Path, default=default_program(), help="the program; the others lie beside it")
     args = parser.parse_args()
@@ -249,7 +251,9 @@ def main() -> int:
         parser.error(f"no check starts with {shlex.join(unknown)}; there are {', '.join(CHECKS)}")
 
     print(COLUMNS.format("check", "verdict", "error", "bound", "seconds", "").rstrip(), flush=True)
-    verdicts = [run_check(name, args) for name in CHECKS if name.startswith(tuple(args.checks))]
+    chosen = [name for name in CHECKS if name.startswith(tuple(args.checks))]
+    with ThreadPoolExecutor(args.jobs) as pool:
+        verdicts = list(pool.map(partial(run_check, args=args), chosen))
     print(", ".join(f"{verdicts.count(verdict)} {verdict.lower()}" for verdict in ("passed", "FAILED", "skipped")))
     return 1 if "FAILED" in verdicts else 0
 

@@ -18,7 +18,10 @@ from support import HERE, relative_error
 import onnx
 
 ROOT = HERE.parent
+HAS_GPU = shutil.which("nvidia-smi") is not None
 Shapes = Mapping[str, tuple[int, ...]]
+FP32, FP16, INT8 = 1e-4, 1e-2, 1e-1
+QATM_FP32 = 1e-3
 
 
 class Failed(Exception):
@@ -47,7 +50,7 @@ class Trial:
     def __init__(self, folder: Path, models: Path, ingot: Path, timeout: float) -> None:
         self.folder, self._models, self._timeout = folder, models.resolve(), timeout
         self._prefix = ingot.resolve().parent.parent
-        self._random = np.random.default_rng(1)
+        self.random = np.random.default_rng(1)
         self.log = ""
         self.notes: list[str] = []
         self.error = 0.0
@@ -87,6 +90,11 @@ class Trial:
             raise Skipped(f"needs bin/{name}, which `make test` builds")
         return path
 
+    @staticmethod
+    def require_gpu() -> None:
+        if not HAS_GPU:
+            raise Skipped("needs a GPU")
+
     def ingot(self, *words: object) -> str:
         return self.execute(self.program("ingot"), *words)
 
@@ -112,8 +120,7 @@ class Trial:
         """Here, because on a GPU it needs this machine's CUDA runtime."""
         compiler = shutil.which(os.environ.get("CXX", "c++"))
         toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-        has_gpu = shutil.which("nvidia-smi") is not None
-        if compiler is None or (has_gpu and not (toolkit / "include/cuda_runtime_api.h").exists()):
+        if compiler is None or (HAS_GPU and not (toolkit / "include/cuda_runtime_api.h").exists()):
             raise Skipped("needs a C++ compiler and, with a GPU, a CUDA toolkit in $CUDA_HOME")
         libraries = self._prefix / "lib"
         flags = [f"-I{ROOT}/compat/include", f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lingot_nvinfer"]
@@ -142,9 +149,12 @@ class Trial:
         weights = {tensor.name for tensor in graph.initializer}
         types = {value.name: value.type.tensor_type for value in graph.input if value.name not in weights}
         shapes = shapes or {name: tuple(axis.dim_value for axis in kind.shape.dim) for name, kind in types.items()}
-        arrays = {name: draw(self._random, shapes[name], kind.elem_type) for name, kind in types.items()}
-        self._save("in.npz", arrays)
+        arrays = {name: draw(self.random, shapes[name], kind.elem_type) for name, kind in types.items()}
+        self.give_inputs(arrays)
         return arrays
+
+    def give_inputs(self, arrays: Mapping[str, Any]) -> None:
+        self._save("in.npz", arrays)
 
     def write_samples(self, model: str, count: int) -> str:
         samples = [self.draw_inputs(model) for _ in range(count)]
@@ -152,28 +162,31 @@ class Trial:
         self._save("samples.npz", joined)
         return "samples.npz"
 
-    def _answer(self, model: str, result: str = "answer.npz") -> Path:
+    def answer(self, model: str, result: str = "answer.npz") -> Path:
         prepare.answer(self.folder / model, self.folder / "in.npz", self.folder / result)
         return self.folder / result
 
-    def _judge(self, answer: Path, bound: float) -> None:
-        self.error, self.bound = max(self.error, relative_error(self.folder / "out.npz", answer)), bound
-        require(self.error < bound, "the error is over its bound")
+    def judge(self, error: float, bound: float) -> None:
+        self.error, self.bound = max(self.error, error), bound
+        require(error < bound, "the error is over its bound")
 
     def check_engine(self, model: str, bound: float, shapes: Shapes | None = None, engine: str = "m.trt") -> None:
         self.draw_inputs(model, shapes)
+        self.check_given_inputs(model, bound, engine)
+
+    def check_given_inputs(self, model: str, bound: float, engine: str = "m.trt") -> None:
         self.ingot("run", engine, "--input", "in.npz", "--output", "out.npz")
-        self._judge(self._answer(model), bound)
+        self.judge(relative_error(self.folder / "out.npz", self.answer(model)), bound)
 
     def check_raw_output(self, model: str, path: str, bound: float) -> None:
         """The bare floats of the model's one output, for the inputs that were drawn last."""
-        answer = self._answer(model)
+        answer = self.answer(model)
         [(name, wanted)] = np.load(answer).items()
         values = np.fromfile(self.folder / path, np.float32)
         require(values.size == wanted.size, f"{path} has {values.size} values, not {wanted.size}")
         self._save("out.npz", {name: values.reshape(wanted.shape)})
-        self._judge(answer, bound)
+        self.judge(relative_error(self.folder / "out.npz", answer), bound)
 
     def error_of_model(self, other: str, model: str, shapes: Shapes | None = None) -> float:
         self.draw_inputs(model, shapes)
-        return relative_error(self._answer(other, "other.npz"), self._answer(model))
+        return relative_error(self.answer(other, "other.npz"), self.answer(model))
