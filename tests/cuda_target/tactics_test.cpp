@@ -51,7 +51,7 @@ std::vector<TacticCase> tactic_cases() {
        [](Sketch& s) {
          return residual_conv(s, {3, 136, 21, 23}, square(1));
        }},
-      {"windows", kFp16, "wgmma*alt*pair wgmma*x32_g1",
+      {"windows", kFp16, "wgmma*alt*pair wgmma*x32_g1 mma_f16_96x128x64*s3",
        [](Sketch& s) {
          return residual_conv(s, {s.open("batch", {3, 1}), 96, 23, 19}, square(3));
        },
@@ -59,6 +59,10 @@ std::vector<TacticCase> tactic_cases() {
       {"strided_windows", kFp16, "wgmma*x16_",
        [](Sketch& s) {
          return s.conv(s.activation({2, 16, 31, 29}), 40, {{3, 2}, {2, 3}, {2, 1}, {1, 0}, {2, 1}});
+       }},
+      {"long_windows", kFp16, "mma*s2 mma*s4",
+       [](Sketch& s) {
+         return s.conv(s.activation({2, 8, 3, 50}), 40, {{2, 31}, {1, 1}, {1, 1}, {1, 15}, {0, 15}});
        }},
       {"deep", kFp16, "wgmma*split3 wgmma*g2*split8 mma*split4",
        [](Sketch& s) {

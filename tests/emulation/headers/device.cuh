@@ -177,8 +177,8 @@ inline void wait_copies() {
 #if INGOT_ARCHITECTURE >= 75
 
 template <bool kTransposed = false>
-inline void load_matrices(u32 (&fragment)[4], const void* row) {
-  ingot_machine->load_matrices(fragment, row, kTransposed);
+inline void load_matrices(u32 (&fragment)[4], const void* row, int offset = 0) {
+  ingot_machine->load_matrices(fragment, static_cast<const char*>(row) + offset, kTransposed);
 }
 
 template <class T, class Sum>

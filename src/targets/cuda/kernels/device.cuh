@@ -226,18 +226,23 @@ INGOT_DEVICE void wait_copies() {
 
 #if INGOT_ARCHITECTURE >= 75
 
-/// ldmatrix of four 8x8 matrices of 16-bit elements. Lane 8i + r gives the address of row r of matrix i.
+/// ldmatrix of four 8x8 matrices of 16-bit elements. Lane 8i + r gives the address of row r of matrix i. Loads that
+/// differ only in a constant `offset` share one register.
 template <bool kTransposed = false>
-INGOT_DEVICE void load_matrices(u32 (&fragment)[4], const void* row) {
+INGOT_DEVICE void load_matrices(u32 (&fragment)[4], const void* row, int offset = 0) {
+  u32 address = shared_address(row);
+  // Or the compiler would add the offset to the part of the address that no loop changes, and keep each sum.
+  if (offset != 0) asm("" : "+r"(address));
+  address += offset;
   if constexpr (kTransposed) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(fragment[0]), "=r"(fragment[1]), "=r"(fragment[2]), "=r"(fragment[3])
-                 : "r"(shared_address(row))
+                 : "r"(address)
                  : "memory");
   } else {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(fragment[0]), "=r"(fragment[1]), "=r"(fragment[2]), "=r"(fragment[3])
-                 : "r"(shared_address(row))
+                 : "r"(address)
                  : "memory");
   }
 }

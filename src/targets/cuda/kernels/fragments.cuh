@@ -143,6 +143,9 @@ struct TilePosition {
   }
 };
 
+template <class Element, int kSlabs, int kColumns>
+struct WarpSlice;
+
 #if INGOT_ARCHITECTURE >= 75
 /// `multiply_tile` on four sums within a longer array.
 template <class Element, class Sum>
@@ -151,11 +154,43 @@ INGOT_DEVICE void multiply_into(Sum* sums, const u32 (&a)[4], u32 b0, u32 b1) {
 }
 
 template <class Element>
-INGOT_DEVICE void load_fragment(u32 (&fragment)[4], const char* row) {
-  load_matrices(fragment, row);
+INGOT_DEVICE void load_fragment(u32 (&fragment)[4], const char* row, int offset = 0) {
+  load_matrices(fragment, row, offset);
   INGOT_UNROLL
   for (int i = 0; i < 4 && kSame<Element, tf32>; ++i) fragment[i] = round_to_tf32(fragment[i]);
 }
+
+/// A warp's operands over 32 bytes of depth, in registers.
+template <class Element, int kSlabs, int kColumns>
+struct WarpSlice {
+  u32 rows[kSlabs][4], pairs[kColumns / 16][4];
+
+  /// From `chunk` and the next, of two swizzled tiles in shared memory.
+  template <int kRowBytes>
+  INGOT_DEVICE void load(const char* a, const char* b, int chunk) {
+    const int lane = thread_index() % 32;
+    // The swizzle repeats every eight rows. With it applied first, each load's own part is a constant offset.
+    a += swizzled<kRowBytes>(lane % 16, chunk + lane / 16);
+    b += swizzled<kRowBytes>(lane / 16 * 8 + lane % 8, chunk + lane / 8 % 2);
+    INGOT_UNROLL
+    for (int slab = 0; slab < kSlabs; ++slab) load_fragment<Element>(rows[slab], a, 16 * slab * kRowBytes);
+    INGOT_UNROLL
+    for (int pair = 0; pair < kColumns / 16; ++pair) load_fragment<Element>(pairs[pair], b, 16 * pair * kRowBytes);
+  }
+
+  /// sums += a b^T
+  template <class Sum>
+  INGOT_DEVICE void multiply(Sum (&sums)[kSlabs][kColumns / 2]) const {
+    INGOT_UNROLL
+    for (int pair = 0; pair < kColumns / 16; ++pair) {
+      INGOT_UNROLL
+      for (int slab = 0; slab < kSlabs; ++slab) {
+        multiply_into<Element>(sums[slab] + 8 * pair, rows[slab], pairs[pair][0], pairs[pair][1]);
+        multiply_into<Element>(sums[slab] + 8 * pair + 4, rows[slab], pairs[pair][2], pairs[pair][3]);
+      }
+    }
+  }
+};
 
 /// sums += a b^T for one warp, over `kChunks` chunks of depth. `a(row, chunk)` and `b(row, chunk)` point into shared
 /// memory.

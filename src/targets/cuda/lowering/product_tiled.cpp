@@ -15,19 +15,27 @@ constexpr std::array kWarpGrids{
     WarpGrid{1, 1, 1, 32}, WarpGrid{1, 2, 1, 32}, WarpGrid{2, 1, 1, 32}, WarpGrid{2, 2, 1, 32}, WarpGrid{4, 1, 1, 32},
     WarpGrid{4, 1, 2, 32}, WarpGrid{2, 2, 2, 32}, WarpGrid{4, 1, 1, 96}, WarpGrid{4, 1, 2, 64}, WarpGrid{2, 2, 2, 64},
     WarpGrid{4, 1, 2, 96}, WarpGrid{2, 2, 4, 32}, WarpGrid{2, 4, 4, 32}, WarpGrid{2, 2, 4, 64}, WarpGrid{4, 2, 4, 64},
+    WarpGrid{2, 2, 3, 64}, WarpGrid{4, 1, 4, 64}, WarpGrid{2, 4, 4, 64}, WarpGrid{4, 2, 3, 64},
 };
 
 struct TiledConfig {
   WarpGrid warps;
   bool tensor_cores;
   int row_bytes, stages, split;
+  /// Before cp.async, the next step waits in registers, and more than two stages hide nothing.
+  bool holds_copies;
 
   int threads() const { return 32 * warps.down * warps.across; }
   int rows() const { return 16 * warps.down * warps.slabs; }
   int columns() const { return warps.across * warps.warp_columns; }
   int sums() const { return warps.slabs * warps.warp_columns / 2; }
-  int registers() const { return std::min(255, sums() + (tensor_cores ? 64 : 56 + 8 * warps.slabs) + sums() / 4); }
-  int shared_bytes() const { return stages * (rows() + columns()) * row_bytes; }
+  bool overlapped() const { return tensor_cores && stages > 2 && row_bytes > 32; }
+  int registers() const {
+    const int held = holds_copies && stages > 1 ? stage_bytes() / threads() / 4 : 0;
+    return std::min(255, sums() + (tensor_cores ? 64 : 56 + 8 * warps.slabs) + sums() / (overlapped() ? 2 : 4) + held);
+  }
+  int stage_bytes() const { return (rows() + columns()) * row_bytes; }
+  int shared_bytes() const { return stages * stage_bytes(); }
 };
 
 bool has_tensor_cores(const Gpu& gpu, const Storage& element) {
@@ -56,18 +64,22 @@ double estimate_tiled(const Product& product, const TiledConfig& config) {
   const double operations = 2.0 * config.rows() * config.columns() * config.row_bytes / product.element_bytes();
   const double rate = config.tensor_cores ? gpu.tensor_operations_per_cycle * 2 / product.element_bytes()
                                           : gpu.plain_operations_per_cycle * 0.8;
-  const double copied = (config.rows() + config.columns()) * config.row_bytes;
+  const double copied = config.stage_bytes();
   const double shared_traffic =
       copied + config.threads() / 32.0 * (16 * config.warps.slabs + config.warps.warp_columns) * config.row_bytes;
   const double bandwidth = std::min(48.0, gpu.l2_bytes_per_cycle / std::min<double>(blocks, gpu.multiprocessors));
   const double latency = (600.0 / std::max(1, config.stages - 1) + 120) / resident;
-  const double step = std::max({operations / rate / std::min(1.0, warps / 4) * (1 + 1 / warps), shared_traffic / 110,
-                                copied / bandwidth, latency});
+  const double stalls = config.overlapped() ? 0.33 : config.tensor_cores ? 2 : 1;
+  const double multiplying = operations / rate / std::min(1.0, warps / 4) * (1 + stalls / warps);
+  const double moving = std::max(shared_traffic / 128, 0.6 * copied / bandwidth);
+  const double step = std::max(overlapped(multiplying, moving, 0.08) + 230 / resident, latency);
 
   const double store =
       config.rows() * config.columns() * (product.site.pointwise_instructions() + 5) / (24 * std::min(4.0, warps));
-  const double meeting = config.split > 1 ? 2200 + config.split * config.rows() * config.columns() / 12.0 : 0;
-  const double cycles = 1.2 * each * (steps * step + store / config.split + 900 / resident) + meeting - 900;
+  const double share_bytes = 4.0 * config.rows() * config.columns();
+  const double meeting =
+      config.split > 1 ? 1200 + share_bytes * (config.split / 48.0 + 4.5 * blocks / gpu.l2_bytes_per_cycle) : 0;
+  const double cycles = each * (steps * step + store / config.split + 900 / resident) + meeting - 900;
   const double streaming = gpu.streaming_microseconds(typical(product.site.bytes()));
   const double working = cycles / gpu.cycles_per_microsecond;
   return gpu.launch_microseconds() + overlapped(working, streaming, 0.2);
@@ -87,9 +99,23 @@ void write_tiled(const Product& product, const TiledConfig& config, const std::s
   kernel.set("kStages", config.stages);
   kernel.set("kSplit", config.split);
   kernel.set_flag("kWholeSteps", is_multiple(tiled_depth(product) * product.element_bytes(), config.row_bytes));
+  kernel.set_flag("kWholeTaps", is_multiple(product.chunked_channels() * product.element_bytes(), config.row_bytes));
+  kernel.set_flag("kWholeRows", is_multiple(product.rows, config.rows()));
+  kernel.set_flag("kWholeColumns", is_multiple(round_up(product.columns, 32), config.columns()));
+  kernel.set_flag("kOverlapped", config.overlapped());
+  kernel.set("kHeight", product.window ? product.window->size[0] : 1);
+  kernel.set("kBreadth", product.window ? product.window->size[1] : 1);
   kernel.set_extent("depth", tiled_depth(product));
   kernel.set_extent("packed_columns", round_up(product.columns, 32));
   kernel.set_rows("b", b, {{0}, {1}});
+  const auto set_stride = [&](const char* name, const Extent& stride) {
+    kernel.add_to_config(
+        formatted("  static INGOT_DEVICE Offset {}(const Args& args) {{ return {}; }}\n", name, kernel.stride(stride)));
+  };
+  const std::optional<Extent> a_stride = product.window ? std::nullopt : a.place.layout.stride(a.rows);
+  kernel.set_flag("kEvenRows", a_stride.has_value());
+  set_stride("a_stride", a_stride.value_or(0));
+  set_stride("b_stride", b.layout.stride({1}).value());
   if (product.window) {
     const Layout& image = a.place.layout;
     const Layout groups{{{{product.batches, product.grouped ? product.channels : 0}}, image.axes[0]}, image.offset};
@@ -126,12 +152,11 @@ void list_tiled_products(const SharedProduct& product, Candidates& candidates) {
       const Extent steps = ceil_div(depth_bytes, Extent(row_bytes));
       for (const int split : {1, 2, 4, 8, 16}) {
         for (const int stages : {1, 2, 3, 4, 6}) {
-          const TiledConfig config{warps, tensor_cores, row_bytes, stages, split};
+          const TiledConfig config{warps, tensor_cores, row_bytes, stages, split, gpu.architecture < 80};
           const double blocks = typical(count_tiles(*product, config)) * split;
           if (split > 1 && (steps.typical() < 2 * split || blocks > 3.0 * gpu.multiprocessors)) continue;
-          // Before cp.async, a copy blocks its thread, and more stages hide nothing.
           const std::int64_t useful =
-              std::min<std::int64_t>(gpu.architecture >= 80 ? 6 : 2, ceil_div(steps.typical(), split) + 1);
+              std::min<std::int64_t>(config.holds_copies ? 2 : 6, ceil_div(steps.typical(), split) + 1);
           if ((stages == 1) != (steps == 1) || stages > useful || (!tensor_cores && config.sums() > 64)) continue;
           if (config.shared_bytes() > gpu.shared_bytes_per_block) continue;
           const std::string name =
