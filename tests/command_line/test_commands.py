@@ -92,7 +92,7 @@ def test_every_help_has_an_example(ingot):
 
 def test_doctor_says_what_auto_means(ingot, digits_engine):
     target = json.loads(ingot("inspect", digits_engine, "--json").stdout)["plans"][0]["target"]
-    assert re.search(rf"--target auto +{target}", ingot("doctor").stdout)
+    assert re.search(rf"--target auto +{target.partition(':')[0]}\n", ingot("doctor").stdout)
 
 
 def test_the_demo_classifies_held_out_digits(ingot, digits_model):
