@@ -51,7 +51,7 @@ class Exporter {
  public:
   explicit Exporter(const Graph& graph) : graph_(graph) {}
 
-  std::string run() {
+  ExportedModel run() {
     for (const Value* input : graph_.inputs()) {
       if (!is_static(input->shape())) {
         throw error(ErrorCode::kUnsupported, "input '{}' is {}, and only fixed shapes are exported", input->name,
@@ -73,7 +73,7 @@ class Exporter {
       if (source != name) writer_.add_node("Identity", formatted("output_{}", i), {source}, name, {});
       writer_.add_output(name, graph_.outputs()[i]->type());
     }
-    return writer_.finish(kExportedOpset);
+    return {writer_.finish(kExportedOpset), taken_};
   }
 
  private:
@@ -345,7 +345,7 @@ class Exporter {
 
 }  // namespace
 
-std::string export_bytes(const Graph& graph) { return Exporter(graph).run(); }
+ExportedModel export_model(const Graph& graph) { return Exporter(graph).run(); }
 
 std::string exported_name(const Node& node) {
   std::string name = node.origins.empty() ? std::string(node.op().name()) : node.origins.front();

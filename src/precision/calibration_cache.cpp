@@ -4,6 +4,7 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <sstream>
 
 #include "base/error.h"
 
@@ -61,6 +62,15 @@ std::string format_calibration_cache(const ListedScales& scales, Calibrator cali
       calibrator == Calibrator::kMinMax ? "TRT-8601-MinMaxCalibration\n" : "TRT-8601-EntropyCalibration2\n";
   for (const auto& [name, scale] : scales) text += formatted("{}: {:08x}\n", name, std::bit_cast<std::uint32_t>(scale));
   return text;
+}
+
+std::string calibration_cache_of_only(const std::unordered_set<std::string>& tensors, std::string_view text) {
+  std::istringstream lines{std::string(text)};
+  std::string kept;
+  for (std::string line; std::getline(lines, line);) {
+    if (kept.empty() || tensors.contains(line.substr(0, line.rfind(':')))) kept += line + '\n';
+  }
+  return kept;
 }
 
 }  // namespace ingot

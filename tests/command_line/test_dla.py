@@ -85,6 +85,8 @@ def test_a_detector_is_one_piece_and_its_export_matches_the_original(ingot, pict
         assert "--int8 --calib=board.onnx.cache" in log
         scaled = {line.rpartition(":")[0] for line in Path("board.onnx.cache").read_text().splitlines()}
         assert {node.input[0] for node in exported.graph.node if node.op_type != "Reshape"} <= scaled
+        assert scaled <= {"", "image", *(node.output[0] for node in exported.graph.node)}
+        ingot("build", "board.onnx", "-o", "again.engine", *flags[:4], "--calibration-cache", "board.onnx.cache")
 
 
 def test_the_report_places_every_node(ingot, pictures):

@@ -40,7 +40,7 @@ void expect_refusals(const std::vector<Example>& examples) {
     simplify(graph);
     chain.front()->adapt(graph);
     expect_same(s, graph);
-    expect_same(s, onnx::import_graph(Model::deserialize(onnx::export_bytes(graph))));
+    expect_same(s, onnx::import_graph(Model::deserialize(onnx::export_model(graph).bytes)));
     std::string refusal;
     for (const Node& node : graph.nodes()) {
       if (refusal.empty()) refusal = chain.front()->refusal(node).value_or("");
@@ -132,7 +132,7 @@ TEST(DlaExport, RandomGraphsReadBackWithTheSameResults) {
     Graph graph = s.graph().clone();
     simplify(graph);
     chain.front()->adapt(graph);
-    expect_same(s, onnx::import_graph(Model::deserialize(onnx::export_bytes(graph))));
+    expect_same(s, onnx::import_graph(Model::deserialize(onnx::export_model(graph).bytes)));
   }
 }
 

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "onnx/export.h"
+#include "precision/calibration_cache.h"
 #include "precision/roles.h"
 
 namespace ingot::dla {
@@ -43,19 +44,29 @@ void add_layer_flags(const Graph& graph, const TargetPlan& plan, std::vector<std
     words.insert(words.end(), {"--precisionConstraints=obey", "--layerPrecisions=" + join(in_fp32, ",")});
 }
 
+void write_whole(const std::string& path, std::string_view contents) {
+  AtomicFileWriter file(path);
+  file.write(contents);
+  file.commit();
+}
+
 }  // namespace
 
 void export_for_board(const Graph& graph, const TargetPlan& plan, const PrecisionReport& precision,
                       const BuildOptions& options) {
   const DlaOptions& dla = options.dla;
-  const std::string model = onnx::export_bytes(graph);
-  AtomicFileWriter file(dla.export_path);
-  file.write(model);
-  file.commit();
+  const onnx::ExportedModel model = onnx::export_model(graph);
+  write_whole(dla.export_path, model.bytes);
+  const bool calibrated =
+      precision.work_share.contains("int8") && !precision.uncalibrated && !options.calibration_cache_output.empty();
+  if (calibrated) {
+    // A cache that names tensors which its model lacks is taken for another model's.
+    const std::string& path = options.calibration_cache_output;
+    write_whole(path, calibration_cache_of_only(model.tensors, MappedFile::open(path)->bytes()));
+  }
 
   std::vector<std::string> words{"trtexec", "--onnx=" + file_name(dla.export_path),
                                  formatted("--useDLACore={}", dla.core), "--fp16"};
-  const bool calibrated = precision.work_share.contains("int8") && !precision.uncalibrated;
   if (calibrated) words.insert(words.end(), {"--int8", "--calib=" + file_name(options.calibration_cache_output)});
   // Even with every layer on the DLA, it is the GPU that converts plain inputs and outputs.
   words.emplace_back("--allowGPUFallback");
