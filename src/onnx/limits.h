@@ -17,6 +17,6 @@ inline constexpr std::size_t kMaxEntries = 8'000'000;
 inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 48;
 
 inline constexpr std::int64_t kOldestOpset = 7;
-inline constexpr std::int64_t kNewestOpset = 26;
+inline constexpr std::int64_t kNewestOpset = 28;
 
 }  // namespace ingot::onnx

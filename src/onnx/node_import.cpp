@@ -62,6 +62,13 @@ Value* NodeImport::input_of_rank(int index, int least, int most) const {
 
 Value* NodeImport::input_of_rank_at_least(int index, int least) const { return input_of_rank(index, least, kMaxRank); }
 
+Value* NodeImport::input_of_shape(int index, const Shape& shape) {
+  Value* value = input_of_rank(index, static_cast<int>(shape.size()));
+  const std::string need = formatted("'{}' {} to have the shape {}", value->name, value->shape(), shape);
+  for (int axis = 0; axis < value->rank(); ++axis) require_equal(value->shape()[axis], shape[axis], need);
+  return reshape(value, shape);
+}
+
 Values NodeImport::inputs(int first) const {
   Values values;
   for (int index = first; index < input_count(); ++index) values.push_back(input(index));

@@ -42,6 +42,8 @@ class NodeImport : public Emitter {
   Value* input_of_rank(int index, int rank) const { return input_of_rank(index, rank, rank); }
   Value* input_of_rank(int index, int least, int most) const;
   Value* input_of_rank_at_least(int index, int least) const;
+  /// Extents that may differ are checked in each run.
+  Value* input_of_shape(int index, const Shape& shape);
   Values inputs(int first = 0) const;
 
   int output_count() const { return static_cast<int>(outputs_.size()); }

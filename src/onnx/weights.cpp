@@ -123,10 +123,11 @@ std::string real_path(const std::string& path) {
 
 DType element_type(std::int64_t number) {
   if ((number >= 1 && number <= 13 && number != 8) || number == 16) return static_cast<DType>(number);
-  static constexpr std::array<std::string_view, 13> kNamesFrom14 = {
-      "complex64", "complex128", "bfloat16",   "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
-      "uint4",     "int4",       "float4e2m1", "float8e8m0",   "uint2",          "int2"};
-  if (number != 8 && (number < 14 || number > 26)) {
+  static constexpr std::array<std::string_view, 15> kNamesFrom14 = {
+      "complex64",  "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz",
+      "float8e5m2", "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",
+      "float8e8m0", "uint2",          "int2",     "float6e2m3",   "float6e3m2"};
+  if (number != 8 && (number < 14 || number >= 14 + std::ssize(kNamesFrom14))) {
     throw error(ErrorCode::kInvalidModel, "{} is not the number of an element type", number);
   }
   throw error(ErrorCode::kUnsupported, "the element type {} is not supported",

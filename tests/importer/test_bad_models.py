@@ -69,7 +69,7 @@ def test_weights_must_match_their_shape(dims, words, parse, refusal):
     assert words in message
 
 
-@pytest.mark.parametrize("opset", [6, 99])
+@pytest.mark.parametrize("opset", [6, 29])
 def test_an_opset_whose_meaning_is_not_implemented_is_refused(opset, parse, refusal):
     assert f"opset {opset}" in refusal(parse(ADD, opset, w=np.float32([1, 2])))
 

@@ -29,20 +29,41 @@ RANDOM_OPERATORS = {"Bernoulli", "RandomUniformLike"}
 # Each must be refused, with these words.
 REFUSED = {
     "test_ai_onnx_ml_*": "of the domain 'ai.onnx.ml' is not supported",
+    "test_flexattention*": "of the domain 'ai.onnx.preview' is not supported",
     "test_image_decoder_*": "it works on text or encoded files",
 }
 # An engine that knows neither shapes nor values may also be refused for wanting one.
 NEEDS_MORE = ("must be known when the engine is built", "must be fixed")
 
 
-def saturated_product(a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero):
+def saturated_product(a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero, **_):
     real = (a.astype(float) - a_zero) * a_scale @ ((b.astype(float) - b_zero) * b_scale)
-    return np.clip(np.round(real / y_scale) + y_zero, -128, 127).astype(np.int8)
+    return [np.clip(np.round(real / y_scale) + y_zero, -128, 127).astype(np.int8)]
 
 
-def inverse_transform(x, *_):
+def inverse_transform(x, *_, **__):
     y = np.fft.ifft(x.astype(float) @ [1, 1j], axis=1)
-    return np.stack([y.real, y.imag], -1).astype(np.float32)
+    return [np.stack([y.real, y.imag], -1).astype(np.float32)]
+
+
+def staged_attention(
+    q, k, v, mask, past_k=None, past_v=None, *, qk_matmul_output_mode, softcap=0, is_causal=0, **heads
+):
+    def split(x, count):
+        return x if x.ndim == 4 else x.reshape(*x.shape[:2], heads[count], -1).swapaxes(1, 2)
+
+    queries, k, v = split(q, "q_num_heads").astype(float), split(k, "kv_num_heads"), split(v, "kv_num_heads")
+    past = 0 if past_k is None else past_k.shape[2]
+    if past:
+        k, v = np.concatenate([past_k, k], 2), np.concatenate([past_v, v], 2)
+    if is_causal:
+        mask = np.where(np.tri(queries.shape[2], k.shape[2], past), mask, -np.inf)
+    scores = queries @ k.swapaxes(2, 3) / np.sqrt(k.shape[3])
+    capped = softcap * np.tanh(scores / softcap) if softcap else scores
+    weights = np.exp(capped + mask)
+    y = weights / weights.sum(-1, keepdims=True) @ v
+    y = y if q.ndim == 4 else y.swapaxes(1, 2).reshape(*q.shape[:2], -1)
+    return [x.astype(q.dtype) for x in (y, k, v, [scores, capped, capped + mask][qk_matmul_output_mode])]
 
 
 # Cases whose recorded answer is faulty, and the specification's formula in float64, which judges them instead.
@@ -51,6 +72,11 @@ RECOMPUTED = {
     "test_qlinearmatmul_?D_int8_*": saturated_product,
     # The record has rounding noise of 1.9e-7, more than the tolerance, where the answer is exactly zero.
     "test_dft_inverse*": inverse_transform,
+    # The record adds the mask before the soft cap, and numbers the stages so. ONNX has since corrected the order.
+    "test_attention_*_qk_matmul_bias": staged_attention,
+    "test_attention_*_qk_matmul_bias_?d_mask": staged_attention,
+    "test_attention_*_qk_matmul_bias_?d_mask_causal": staged_attention,
+    "test_attention_*_qk_matmul_softcap": staged_attention,
 }
 
 
@@ -114,7 +140,10 @@ def run_case(folder, program, target, dynamic=False):
     answers = read_arrays(folder, "output", graph.output)
     for pattern, formula in RECOMPUTED.items():
         if fnmatch.fnmatch(folder.name, pattern):
-            answers = {graph.output[0].name: formula(*inputs.values())}
+            node = graph.node[0]
+            attributes = {given.name: onnx.helper.get_attribute_value(given) for given in node.attribute}
+            results = zip(node.output, formula(*inputs.values(), **attributes), strict=True)
+            answers = {name: result for name, result in results if name}
     with tempfile.TemporaryDirectory() as scratch:
         given, written = Path(scratch, "in.npz"), Path(scratch, "out.npz")
         np.savez(given, **inputs)
@@ -148,7 +177,7 @@ def is_expected(outcome, dynamic=False):
     if dynamic and outcome.verdict == "refused" and any(words in outcome.detail for words in NEEDS_MORE):
         return True
     reasons = [words for pattern, words in REFUSED.items() if fnmatch.fnmatch(outcome.name, pattern)]
-    if reasons:
+    if reasons and "expanded" not in outcome.name:
         return outcome.verdict == "refused" and reasons[0] in outcome.detail
     return outcome.verdict == "passed"
 

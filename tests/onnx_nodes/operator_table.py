@@ -18,8 +18,12 @@ MOST_CASES = 12  # For each operator, spread over its node tests.
 # Their inputs are all sizes, which models hold as constants.
 GENERATORS = {"BlackmanWindow", "ConstantOfShape", "HammingWindow", "HannWindow", "MelWeightMatrix", "Range"}
 WITHOUT_NODE_TESTS = {
+    "CausalConvWithState": "g (float[1, 4, 6] x, float[4, 1, 3] w) => (float[] y) { y, s = CausalConvWithState(x, w) }",
     "GlobalLpPool": "g (float[1, 2, 4, 4] x) => (float[] y) { y = GlobalLpPool(x) }",
+    "LinearAttention": """g (float[1, 3, 8] x, float[1, 3, 2] gate) => (float[] y) {
+        y, s = LinearAttention<q_num_heads=2, kv_num_heads=2>(x, x, x, , gate, gate) }""",
     "MaxRoiPool": "g (float[1, 2, 4, 4] x, float[3, 5] r) => (float[] y) { y = MaxRoiPool<pooled_shape=[2, 2]>(x, r) }",
+    "SwiGLU": "g (float[2, 4] a, float[2, 4] b) => (float[] y) { y = SwiGLU(a, b) }",
 }
 HEADER = """# Operators
 
@@ -36,7 +40,7 @@ on in some or all of the tests: the GPU to the CPU, and the CPU to the reference
 
 
 def parse(text):
-    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 22]> {text}')
+    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 28]> {text}')
 
 
 def with_constant_parameters(folder, model):
@@ -77,7 +81,7 @@ def placement(reports, target):
 
 def render(program):
     models = examples()
-    names = sorted({schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain})
+    names = sorted({schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain} | set(models))
     bare = {name: parse(f"g (float[1] x) => (float[] y) {{ y = {name}(x) }}") for name in names}
     with ThreadPoolExecutor(2) as pool:
         found = pool.map(lambda name: [inspect(program, model) for model in models.get(name, [bare[name]])], names)

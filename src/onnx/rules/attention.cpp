@@ -34,6 +34,22 @@ Value* share_heads(Emitter& e, Value* x, const Extent& heads) {
                    {s[0], heads, s[2], s[3]});
 }
 
+Value* valid_keys(NodeImport& n) { return n.along(n.cast(n.input(6), DType::kInt64), 0, 4); }
+
+/// The place of each query among the keys: after those of the past, or at the end of a cache's valid part.
+Value* query_positions(NodeImport& n, const Extent& queries) {
+  Value* own = n.positions(queries, 0, 2);
+  if (n.has_input(4)) return n.add(own, n.input(4)->shape()[2]);
+  return n.has_input(6) ? n.add(own, n.sub(valid_keys(n), queries)) : own;
+}
+
+/// How many keys a query sees on one side of it. Nothing if there is no limit.
+std::optional<std::int64_t> window_size(const NodeImport& n, std::string_view attribute) {
+  const std::int64_t size = n.integer(attribute, -1);
+  if (size < -1) throw invalid("its attribute '{}' is {}, but must be -1 or more", attribute, size);
+  return size == -1 ? std::nullopt : std::optional(size);
+}
+
 /// What is added to the scores. Null if nothing is.
 Value* attention_bias(NodeImport& n, DType dtype, const Extent& queries, const Extent& keys) {
   Value* bias = nullptr;
@@ -54,12 +70,19 @@ Value* attention_bias(NodeImport& n, DType dtype, const Extent& queries, const E
       bias = n.emit(pad, {bias, n.scalar(kMasked, dtype)});
     }
   }
-  if (n.flag("is_causal")) {
-    const Extent past = n.has_input(4) ? n.input(4)->shape()[2] : 0;
-    allow_only(n.at_most(n.positions(keys), n.add(n.positions(queries, 0, 2), past)));
-  }
-  if (n.has_input(6)) allow_only(n.less(n.positions(keys), n.along(n.cast(n.input(6), DType::kInt64), 0, 4)));
+  const auto lead = [&] { return n.sub(n.positions(keys), query_positions(n, queries)); };
+  if (n.flag("is_causal")) allow_only(n.at_most(n.positions(keys), query_positions(n, queries)));
+  if (const auto left = window_size(n, "left_window_size")) allow_only(n.at_most(-*left, lead()));
+  if (const auto right = window_size(n, "right_window_size")) allow_only(n.at_most(lead(), *right));
+  if (n.has_input(6)) allow_only(n.less(n.positions(keys), valid_keys(n)));
   return bias;
+}
+
+/// A query that may see no key gives zeros, where the softmax gives NaN.
+Value* zero_masked_rows(NodeImport& n, Value* rows, Value* bias) {
+  const bool sees_first_key = !n.has_input(3) && !n.has_input(6) && !window_size(n, "left_window_size");
+  if (sees_first_key) return rows;
+  return n.select(n.equal(n.reduce(Reduce::Kind::kMax, bias, {bias->rank() - 1}), kMasked), 0, rows);
 }
 
 Value* attention(NodeImport& n) {
@@ -80,15 +103,16 @@ Value* attention(NodeImport& n) {
   if (cap <= 0 && !n.wants_output(3) && scale->constant() != nullptr) {
     Values operands{q, k, v};
     if (bias != nullptr) operands.push_back(bias);
-    return merge_heads_like_input(n, n.emit(Attention{reals_of(*scale->constant())[0]}, operands));
+    Value* attended = n.emit(Attention{reals_of(*scale->constant())[0]}, operands);
+    return merge_heads_like_input(n, zero_masked_rows(n, attended, bias));
   }
 
   // The four stages, in the numbering of qk_matmul_output_mode.
   Value* product = n.emit(MatMul{true}, {n.widened(q), n.widened(k)});
   Values stages{n.mul(product, n.cast(scale, product->dtype()))};
-  stages.push_back(bias != nullptr ? n.add(stages[0], n.widened(bias)) : stages[0]);
-  stages.push_back(cap > 0 ? n.mul(n.apply(Fn::kTanh, {n.div(stages[1], cap)}), cap) : stages[1]);
-  stages.push_back(n.emit(Softmax{3}, {stages[2]}));
+  stages.push_back(cap > 0 ? n.mul(n.apply(Fn::kTanh, {n.div(stages[0], cap)}), cap) : stages[0]);
+  stages.push_back(bias != nullptr ? n.add(stages[1], n.widened(bias)) : stages[1]);
+  stages.push_back(zero_masked_rows(n, n.emit(Softmax{3}, {stages[2]}), bias));
   if (n.wants_output(3)) n.set_output(3, n.cast(stages.at(n.integer("qk_matmul_output_mode", 0)), q->dtype()));
   return merge_heads_like_input(n, n.cast(n.emit(MatMul{}, {stages[3], n.widened(v)}), q->dtype()));
 }

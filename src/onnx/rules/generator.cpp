@@ -38,12 +38,22 @@ bool is_constant_equal_to(const Value* scalar, double number) {
   return scalar->constant() != nullptr && scalar->constant()->number_at(0) == number;
 }
 
+/// The type in which a range is counted. The 16-bit floats soon run out of whole numbers.
+DType counting_type(const NodeImport& n) {
+  const DType own = n.input()->dtype();
+  if (own != DType::kFloat16 && own != DType::kBfloat16) return own;
+  const DType stash = element_type(n.integer("stash_type", 1));
+  if (stash == DType::kFloat32 || stash == DType::kFloat64) return stash;
+  throw unsupported("its stash_type is {}, but only float32 and float64 are supported", stash);
+}
+
 Value* range(NodeImport& n) {
-  Value* start = n.reshape(n.input(0), {});
-  Value* delta = n.reshape(n.input(2), {});
-  Value* y = n.cast(n.positions(range_length(n, start, n.reshape(n.input(1), {}), delta)), start->dtype());
+  const DType dtype = counting_type(n);
+  Value* start = n.scalar(n.input(0), dtype);
+  Value* delta = n.scalar(n.input(2), dtype);
+  Value* y = n.cast(n.positions(range_length(n, start, n.scalar(n.input(1), dtype), delta)), dtype);
   if (!is_constant_equal_to(delta, 1)) y = n.mul(y, delta);
-  return is_constant_equal_to(start, 0) ? y : n.add(y, start);
+  return n.cast(is_constant_equal_to(start, 0) ? y : n.add(y, start), n.input()->dtype());
 }
 
 /// column - row, for the last two axes of a tensor.

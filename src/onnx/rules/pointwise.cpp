@@ -54,6 +54,15 @@ Value* power(NodeImport& n) {
   return n.cast(n.apply(Fn::kPow, {n.cast(base, common), n.cast(exponent, common)}), dtype);
 }
 
+Value* modulo(NodeImport& n) {
+  if (n.flag("fmod")) return binary<Fn::kFmod>(n);
+  Value* rest = binary<Fn::kMod>(n);
+  if (!is_float(rest->dtype())) return rest;
+  // Zero takes the divisor's sign too.
+  Value* zero = n.select(n.less(n.input(1), 0), n.scalar(-0.0, rest->dtype()), 0);
+  return n.select(n.equal(rest, 0), zero, rest);
+}
+
 Value* is_infinite(NodeImport& n) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   Value* x = n.input();
@@ -69,8 +78,9 @@ Value* selu(NodeImport& n) {
 
 Value* celu(NodeImport& n) {
   const float alpha = n.real("alpha", 1);
-  Value* x = n.input();
-  return n.select(n.less(x, 0), n.mul(n.sub(n.apply(Fn::kExp, {n.div(x, alpha)}), 1), alpha), x);
+  Value* x = n.widened(n.input());
+  Value* below_zero = n.mul(n.sub(n.apply(Fn::kExp, {n.div(x, alpha)}), 1), alpha);
+  return n.cast(n.select(n.less(x, 0), below_zero, x), n.input()->dtype());
 }
 
 Value* shrink(NodeImport& n) {
@@ -184,7 +194,7 @@ Rules pointwise_rules() {
       {"Mean", [](NodeImport& n) { return n.div(variadic<Fn::kAdd>(n), n.input_count()); }, 1},
       {"Min", variadic<Fn::kMin>, 1},
       {"Mish", [](NodeImport& n) { return n.mul(n.input(), n.apply(Fn::kTanh, {unary<Fn::kSoftplus>(n)})); }},
-      {"Mod", [](NodeImport& n) { return n.flag("fmod") ? binary<Fn::kFmod>(n) : binary<Fn::kMod>(n); }},
+      {"Mod", modulo},
       {"Mul", binary<Fn::kMul>},
       {"Neg", unary<Fn::kNeg>, 1},
       {"Not", unary<Fn::kNot>, 1},
@@ -205,6 +215,7 @@ Rules pointwise_rules() {
       {"Sqrt", unary<Fn::kSqrt>, 1},
       {"Sub", binary<Fn::kSub>},
       {"Sum", variadic<Fn::kAdd>, 1},
+      {"SwiGLU", [](NodeImport& n) { return n.mul(swish(n), n.input_of_shape(1, n.input()->shape())); }},
       {"Swish", swish},
       {"Tan", unary<Fn::kTan>},
       {"Tanh", activation, 1},

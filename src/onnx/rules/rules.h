@@ -29,6 +29,7 @@ Rules control_rules();
 Rules einsum_rules();
 Rules generator_rules();
 Rules index_rules();
+Rules linear_attention_rules();
 Rules linear_rules();
 Rules loss_rules();
 Rules ngram_rules();

@@ -148,12 +148,15 @@ Value* tile(NodeImport& n) {
   return n.reshape(n.expand(n.reshape(x, spread), repeated), merged);
 }
 
+/// Whether the place in a block is the slower part of a channel's number, rather than the faster.
+bool has_blocks_first(const NodeImport& n) { return n.choice("mode", "DCR", {"DCR", "CRD"}) == 0; }
+
 Value* depth_to_space(NodeImport& n) {
   Value* x = n.input_of_rank(0, 4);
   const Shape& s = x->shape();
   const std::int64_t block = n.positive("blocksize");
   const Extent channels = floor_div(s[1], block * block);
-  if (n.choice("mode", "DCR", {"DCR", "CRD"}) == 0) {
+  if (has_blocks_first(n)) {
     x = n.transpose(n.reshape(x, {s[0], block, block, channels, s[2], s[3]}), {0, 3, 4, 1, 5, 2});
   } else {
     x = n.transpose(n.reshape(x, {s[0], channels, block, block, s[2], s[3]}), {0, 1, 4, 2, 5, 3});
@@ -167,7 +170,8 @@ Value* space_to_depth(NodeImport& n) {
   const std::int64_t block = n.positive("blocksize");
   const Extent height = floor_div(s[2], block);
   const Extent width = floor_div(s[3], block);
-  x = n.transpose(n.reshape(x, {s[0], s[1], height, block, width, block}), {0, 3, 5, 1, 2, 4});
+  x = n.reshape(x, {s[0], s[1], height, block, width, block});
+  x = has_blocks_first(n) ? n.transpose(x, {0, 3, 5, 1, 2, 4}) : n.transpose(x, {0, 1, 3, 5, 2, 4});
   return n.reshape(x, {s[0], s[1] * block * block, height, width});
 }
 

@@ -48,6 +48,25 @@ Window sliding_window(const NodeImport& n, const Value& x, const Dims& size) {
 
 Value* with_bias(NodeImport& n, Value* y) { return n.has_input(2) ? n.add(y, n.along(n.input(2), 1, y->rank())) : y; }
 
+/// A depthwise convolution over the carried positions and the new ones.
+Value* causal_conv_with_state(NodeImport& n) {
+  Value* x = n.input_of_rank(0, 3);
+  const Shape& shape = x->shape();
+  const Dims size = checked_list(filter_size(n, *n.input_of_rank(1, 3)), "window extents", 1, 1);
+  const Extent& channels = shape[1].is_constant() ? shape[1] : n.input(1)->shape()[0];
+  if (!channels.is_constant()) {
+    throw unsupported("the channels of its input '{}' {} must be fixed", x->name, shape)
+        .hint("give a shape that fixes that extent");
+  }
+  const Shape carried{shape[0], channels, size[0] - 1};
+  Value* past = n.has_input(3) ? n.input_of_shape(3, carried) : n.filled(0, x->dtype(), carried);
+  Value* whole = n.concat({past, n.input_of_shape(0, {shape[0], channels, shape[2]})}, 2);
+  n.set_output(1, n.slice(whole, 2, shape[2], carried[2]));
+  const Conv conv{{size, {1}, {1}, {0}, {0}}, channels.constant()};
+  Value* y = with_bias(n, n.emit(conv, {whole, n.input_of_shape(1, {channels, 1, size[0]})}));
+  return n.choice("activation", "none", {"none", "silu", "swish"}) == 0 ? y : n.apply(Fn::kSilu, {y});
+}
+
 Value* conv_transpose(NodeImport& n) {
   Value* x = n.input_of_rank_at_least(0, 3);
   Value* weights = n.input_of_rank(1, x->rank());
@@ -209,6 +228,7 @@ Value* convolve(NodeImport& n, Value* x, Value* weights) {
 Rules window_rules() {
   return {
       {"AveragePool", [](NodeImport& n) { return n.emit(pool_of(n, Pool::Kind::kAverage), {n.input()}); }, 1},
+      {"CausalConvWithState", causal_conv_with_state},
       {"Col2Im", col_to_im},
       {"Conv", [](NodeImport& n) { return with_bias(n, convolve(n, n.input(0), n.input(1))); }, 1},
       {"ConvTranspose", conv_transpose, 1},
