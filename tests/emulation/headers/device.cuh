@@ -60,6 +60,7 @@ inline int block_y() { return ingot_machine->block->index[1]; }
 inline int grid_x() { return ingot_machine->block->grid_x; }
 inline char* shared_memory() { return ingot_machine->block->shared; }
 inline u32 shared_address(const void* pointer) { return ingot_machine->shared_address(pointer); }
+inline const char* as_base(const char* shared) { return shared; }
 
 // Order.
 
@@ -177,8 +178,8 @@ inline void wait_copies() {
 #if INGOT_ARCHITECTURE >= 75
 
 template <bool kTransposed = false>
-inline void load_matrices(u32 (&fragment)[4], const void* row, int offset = 0) {
-  ingot_machine->load_matrices(fragment, static_cast<const char*>(row) + offset, kTransposed);
+inline void load_matrices(u32 (&fragment)[4], const void* row) {
+  ingot_machine->load_matrices(fragment, row, kTransposed);
 }
 
 template <class T, class Sum>

@@ -36,6 +36,14 @@ INGOT_DEVICE char* shared_memory() {
 
 INGOT_DEVICE u32 shared_address(const void* pointer) { return static_cast<u32>(__cvta_generic_to_shared(pointer)); }
 
+/// The same place in shared memory, for loads at constant offsets from it to share one register. Without this, the
+/// compiler adds each offset to the part of the address that no loop changes, and keeps every such sum.
+INGOT_DEVICE const char* as_base(const char* shared) {
+  u32 address = shared_address(shared);
+  asm("" : "+r"(address));
+  return static_cast<const char*>(__cvta_shared_to_generic(address));
+}
+
 // Order.
 
 INGOT_DEVICE void sync_block() { __syncthreads(); }
@@ -226,23 +234,18 @@ INGOT_DEVICE void wait_copies() {
 
 #if INGOT_ARCHITECTURE >= 75
 
-/// ldmatrix of four 8x8 matrices of 16-bit elements. Lane 8i + r gives the address of row r of matrix i. Loads that
-/// differ only in a constant `offset` share one register.
+/// ldmatrix of four 8x8 matrices of 16-bit elements. Lane 8i + r gives the address of row r of matrix i.
 template <bool kTransposed = false>
-INGOT_DEVICE void load_matrices(u32 (&fragment)[4], const void* row, int offset = 0) {
-  u32 address = shared_address(row);
-  // Or the compiler would add the offset to the part of the address that no loop changes, and keep each sum.
-  if (offset != 0) asm("" : "+r"(address));
-  address += offset;
+INGOT_DEVICE void load_matrices(u32 (&fragment)[4], const void* row) {
   if constexpr (kTransposed) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(fragment[0]), "=r"(fragment[1]), "=r"(fragment[2]), "=r"(fragment[3])
-                 : "r"(address)
+                 : "r"(shared_address(row))
                  : "memory");
   } else {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(fragment[0]), "=r"(fragment[1]), "=r"(fragment[2]), "=r"(fragment[3])
-                 : "r"(address)
+                 : "r"(shared_address(row))
                  : "memory");
   }
 }

@@ -154,8 +154,8 @@ INGOT_DEVICE void multiply_into(Sum* sums, const u32 (&a)[4], u32 b0, u32 b1) {
 }
 
 template <class Element>
-INGOT_DEVICE void load_fragment(u32 (&fragment)[4], const char* row, int offset = 0) {
-  load_matrices(fragment, row, offset);
+INGOT_DEVICE void load_fragment(u32 (&fragment)[4], const char* row) {
+  load_matrices(fragment, row);
   INGOT_UNROLL
   for (int i = 0; i < 4 && kSame<Element, tf32>; ++i) fragment[i] = round_to_tf32(fragment[i]);
 }
@@ -170,12 +170,12 @@ struct WarpSlice {
   INGOT_DEVICE void load(const char* a, const char* b, int chunk) {
     const int lane = thread_index() % 32;
     // The swizzle repeats every eight rows. With it applied first, each load's own part is a constant offset.
-    a += swizzled<kRowBytes>(lane % 16, chunk + lane / 16);
-    b += swizzled<kRowBytes>(lane / 16 * 8 + lane % 8, chunk + lane / 8 % 2);
+    a = as_base(a + swizzled<kRowBytes>(lane % 16, chunk + lane / 16));
+    b = as_base(b + swizzled<kRowBytes>(lane / 16 * 8 + lane % 8, chunk + lane / 8 % 2));
     INGOT_UNROLL
-    for (int slab = 0; slab < kSlabs; ++slab) load_fragment<Element>(rows[slab], a, 16 * slab * kRowBytes);
+    for (int slab = 0; slab < kSlabs; ++slab) load_fragment<Element>(rows[slab], a + 16 * slab * kRowBytes);
     INGOT_UNROLL
-    for (int pair = 0; pair < kColumns / 16; ++pair) load_fragment<Element>(pairs[pair], b, 16 * pair * kRowBytes);
+    for (int pair = 0; pair < kColumns / 16; ++pair) load_fragment<Element>(pairs[pair], b + 16 * pair * kRowBytes);
   }
 
   /// sums += a b^T

@@ -107,15 +107,17 @@ struct TiledProduct {
     const int lane = thread_index() % 32;
     INGOT_NO_UNROLL
     for (int chunk = 0; chunk < kChunks; ++chunk) {
+      const auto own = [&](const char* tile, int row) { return as_base(tile + swizzled<C::kRowBytes>(row, chunk)); };
+      const char* first_row = own(a, lane / 4);
+      const char* first_columns[2] = {own(b, lane % 4 * 2), own(b, lane % 4 * 2 + 1)};
       Chunk rows[2 * C::kSlabs];
       INGOT_UNROLL
       for (int row = 0; row < 2 * C::kSlabs; ++row) {
-        rows[row] = *reinterpret_cast<const Chunk*>(a + swizzled<C::kRowBytes>(8 * row + lane / 4, chunk));
+        rows[row] = *reinterpret_cast<const Chunk*>(first_row + 8 * row * C::kRowBytes);
       }
       INGOT_UNROLL
       for (int i = 0; i < C::kWarpColumns / 4; ++i) {
-        const int packed = i / 2 * 8 + lane % 4 * 2 + i % 2;
-        const Chunk column = *reinterpret_cast<const Chunk*>(b + swizzled<C::kRowBytes>(packed, chunk));
+        const Chunk column = *reinterpret_cast<const Chunk*>(first_columns[i % 2] + i / 2 * 8 * C::kRowBytes);
         INGOT_UNROLL
         for (int k = 0; k < kChunk; ++k) {
           INGOT_UNROLL

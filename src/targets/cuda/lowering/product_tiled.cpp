@@ -15,7 +15,7 @@ constexpr std::array kWarpGrids{
     WarpGrid{1, 1, 1, 32}, WarpGrid{1, 2, 1, 32}, WarpGrid{2, 1, 1, 32}, WarpGrid{2, 2, 1, 32}, WarpGrid{4, 1, 1, 32},
     WarpGrid{4, 1, 2, 32}, WarpGrid{2, 2, 2, 32}, WarpGrid{4, 1, 1, 96}, WarpGrid{4, 1, 2, 64}, WarpGrid{2, 2, 2, 64},
     WarpGrid{4, 1, 2, 96}, WarpGrid{2, 2, 4, 32}, WarpGrid{2, 4, 4, 32}, WarpGrid{2, 2, 4, 64}, WarpGrid{4, 2, 4, 64},
-    WarpGrid{2, 2, 3, 64}, WarpGrid{4, 1, 4, 64}, WarpGrid{2, 4, 4, 64}, WarpGrid{4, 2, 3, 64},
+    WarpGrid{2, 2, 3, 64}, WarpGrid{4, 1, 4, 64}, WarpGrid{2, 4, 4, 64}, WarpGrid{4, 2, 3, 64}, WarpGrid{1, 2, 4, 32},
 };
 
 struct TiledConfig {
@@ -51,6 +51,26 @@ Extent count_tiles(const Product& product, const TiledConfig& config) {
          ceil_div(product.columns, Extent(config.columns()));
 }
 
+/// Of one step of one block, on a multiprocessor that holds this many warps in all.
+double multiplying_cycles(const Product& product, const TiledConfig& config, double warps) {
+  const Gpu& gpu = product.site.gpu();
+  const double operations = 2.0 * config.rows() * config.columns() * config.row_bytes / product.element_bytes();
+  // Plain multiply-adds share their issue slots with the loads, which weigh less in a larger tile.
+  const double rate = config.tensor_cores ? gpu.tensor_operations_per_cycle * 2 / product.element_bytes()
+                                          : gpu.plain_operations_per_cycle * 0.8 / (1 + 6.0 / config.sums());
+  const double stalls = config.overlapped() ? 0.33 : config.tensor_cores ? 2 : 1;
+  return operations / rate / std::min(1.0, warps / 4) * (1 + stalls / warps);
+}
+
+/// Of one step of one block.
+double shared_memory_cycles(const TiledConfig& config) {
+  const WarpGrid& warps = config.warps;
+  // A plain load of 16 bytes takes two cycles where neighbouring lanes read the same row, and four for the columns.
+  const double each_chunk =
+      config.tensor_cores ? (16 * warps.slabs + warps.warp_columns) / 8.0 : 4 * warps.slabs + warps.warp_columns;
+  return config.stage_bytes() / 128.0 + each_chunk * config.row_bytes / 16 * warps.down * warps.across;
+}
+
 double estimate_tiled(const Product& product, const TiledConfig& config) {
   const Gpu& gpu = product.site.gpu();
   const double steps =
@@ -61,24 +81,18 @@ double estimate_tiled(const Product& product, const TiledConfig& config) {
       std::min<double>(each, gpu.resident_blocks(config.threads(), config.registers(), config.shared_bytes()));
   const double warps = resident * config.threads() / 32;
 
-  const double operations = 2.0 * config.rows() * config.columns() * config.row_bytes / product.element_bytes();
-  const double rate = config.tensor_cores ? gpu.tensor_operations_per_cycle * 2 / product.element_bytes()
-                                          : gpu.plain_operations_per_cycle * 0.8;
-  const double copied = config.stage_bytes();
-  const double shared_traffic =
-      copied + config.threads() / 32.0 * (16 * config.warps.slabs + config.warps.warp_columns) * config.row_bytes;
   const double bandwidth = std::min(48.0, gpu.l2_bytes_per_cycle / std::min<double>(blocks, gpu.multiprocessors));
   const double latency = (600.0 / std::max(1, config.stages - 1) + 120) / resident;
-  const double stalls = config.overlapped() ? 0.33 : config.tensor_cores ? 2 : 1;
-  const double multiplying = operations / rate / std::min(1.0, warps / 4) * (1 + stalls / warps);
-  const double moving = std::max(shared_traffic / 128, 0.6 * copied / bandwidth);
-  const double step = std::max(overlapped(multiplying, moving, 0.08) + 230 / resident, latency);
+  const double multiplying = multiplying_cycles(product, config, warps);
+  const double moving = std::max(shared_memory_cycles(config), 0.8 * config.stage_bytes() / bandwidth);
+  const double barrier = std::min(230.0, 40 + multiplying / 2) / resident;
+  const double step = std::max(overlapped(multiplying, moving, 0.08) + barrier, latency);
 
   const double store =
       config.rows() * config.columns() * (product.site.pointwise_instructions() + 5) / (24 * std::min(4.0, warps));
   const double share_bytes = 4.0 * config.rows() * config.columns();
   const double meeting =
-      config.split > 1 ? 1200 + share_bytes * (config.split / 48.0 + 4.5 * blocks / gpu.l2_bytes_per_cycle) : 0;
+      config.split > 1 ? 2200 + share_bytes * (config.split / 48.0 + 4.5 * blocks / gpu.l2_bytes_per_cycle) : 0;
   const double cycles = each * (steps * step + store / config.split + 900 / resident) + meeting - 900;
   const double streaming = gpu.streaming_microseconds(typical(product.site.bytes()));
   const double working = cycles / gpu.cycles_per_microsecond;
