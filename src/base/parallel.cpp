@@ -4,49 +4,40 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdio>
-#include <cstdlib>
 #include <string>
 #include <system_error>
 #include <thread>
 #include <vector>
 
 #include "base/host_budget.h"
+#include "base/system_files.h"
 
 namespace ingot {
 namespace {
 
-std::string first_line_of(const char* path) {
-  std::string line(64, '\0');
-  if (std::FILE* file = std::fopen(path, "re")) {
-    line.resize(std::fread(line.data(), 1, line.size(), file));
-    std::fclose(file);
-  }
-  return line;
-}
-
-// Zero if there is no quota.
-int cgroup_cores() {
-  const std::string unified = first_line_of("/sys/fs/cgroup/cpu.max");
-  char* rest = nullptr;
-  long quota = std::strtol(unified.c_str(), &rest, 10);
-  long period = std::strtol(rest, nullptr, 10);
-  if (quota <= 0) {
-    quota = std::strtol(first_line_of("/sys/fs/cgroup/cpu/cpu.cfs_quota_us").c_str(), nullptr, 10);
-    period = std::strtol(first_line_of("/sys/fs/cgroup/cpu/cpu.cfs_period_us").c_str(), nullptr, 10);
-  }
-  return quota > 0 && period > 0 ? static_cast<int>((quota + period - 1) / period) : 0;
+// A quota is so many microseconds of processor time in each period. "max" and -1 stand for none.
+int within_quota(int cores, std::optional<std::uint64_t> quota, std::optional<std::uint64_t> period) {
+  if (!quota || period.value_or(0) == 0) return cores;
+  return static_cast<int>(std::min<std::uint64_t>(cores, (*quota + *period - 1) / *period));
 }
 
 }  // namespace
 
-int available_threads() {
+int available_threads(const std::string& root) {
   cpu_set_t allowed;
-  const int cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
-                        ? CPU_COUNT(&allowed)
-                        : static_cast<int>(std::thread::hardware_concurrency());
-  static const int quota = cgroup_cores();
-  return std::max(quota > 0 ? std::min(cores, quota) : cores, 1);
+  int cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                  ? CPU_COUNT(&allowed)
+                  : static_cast<int>(std::thread::hardware_concurrency());
+  for (const std::string& folder : cgroup_folders(root, "")) {
+    const std::string limit = read_system_file(folder + "cpu.max");
+    const std::optional<std::uint64_t> quota = number_after(limit);
+    if (quota) cores = within_quota(cores, quota, number_after(limit, std::to_string(*quota)));
+  }
+  for (const std::string& folder : cgroup_folders(root, "cpu")) {
+    cores = within_quota(cores, number_after(read_system_file(folder + "cpu.cfs_quota_us")),
+                         number_after(read_system_file(folder + "cpu.cfs_period_us")));
+  }
+  return std::max(cores, 1);
 }
 
 void run_jobs(std::size_t count, int threads, const std::function<void(std::size_t)>& job) {

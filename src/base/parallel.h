@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <functional>
+#include <string>
 
 namespace ingot {
 
-/// The cores that this process may use, by its affinity and its cgroup's quota.
-int available_threads();
+/// The cores that this process may use, by its affinity and the quota of each enclosing cgroup. `root` is put before
+/// /proc and /sys.
+int available_threads(const std::string& root = {});
 
 /// Calls `job(0)` to `job(count - 1)` on at most `threads` threads (0: all), for coarse work such as compiling.
 /// The first exception stops the rest and is thrown here.

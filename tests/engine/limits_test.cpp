@@ -96,6 +96,29 @@ TEST(HostMemory, TheTightestCgroupDecides) {
   EXPECT_EQ(available_host_bytes(root.path()), 800);
 }
 
+TEST(AvailableThreads, FollowTheTightestCgroupQuota) {
+  const ScratchFolder root;
+  const int cores = available_threads(root.path());
+  if (cores < 2) GTEST_SKIP() << "there is one core";
+
+  root.write("proc/self/cgroup", "0::/outer/inner\n");
+  root.write("sys/fs/cgroup/outer/inner/cpu.max", "max 100000\n");
+  EXPECT_EQ(available_threads(root.path()), cores);
+  root.write("sys/fs/cgroup/outer/inner/cpu.max", "150000 100000\n");
+  EXPECT_EQ(available_threads(root.path()), 2);
+  root.write("sys/fs/cgroup/outer/cpu.max", "5000 10000\n");
+  EXPECT_EQ(available_threads(root.path()), 1);
+
+  root.write("proc/self/cgroup", "6:cpuset:/other\n5:cpu,cpuacct:/docker/abc\n");
+  root.write("sys/fs/cgroup/cpu/other/cpu.cfs_quota_us", "100000\n");
+  root.write("sys/fs/cgroup/cpu/other/cpu.cfs_period_us", "100000\n");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(available_threads(root.path()), cores);
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "100000\n");
+  EXPECT_EQ(available_threads(root.path()), 1);
+}
+
 TEST(DiskCache, FindsWhatAnotherStored) {
   const ScratchFolder folder;
   DiskCache(folder / "a/b", 1 << 20).store("key", std::string("x\0y", 3));
