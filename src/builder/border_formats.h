@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 #include "ingot/options.h"
-#include "precision/precision.h"
+#include "precision/model_names.h"
 
 namespace ingot {
 

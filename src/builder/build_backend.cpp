@@ -5,16 +5,11 @@
 #include "base/log.h"
 #include "builder/device_budget.h"
 #include "builder/planner.h"
+#include "builder/rounding.h"
 #include "runtime/plan_runner.h"
-#include "targets/reference/simulation.h"
 
 namespace ingot {
 namespace {
-
-bool rounds_anything(const Graph& graph) {
-  return has_narrowed_values(graph) ||
-         std::ranges::any_of(graph.nodes(), [](const Node& node) { return !node.narrowed_operands.empty(); });
-}
 
 double expected_microseconds(const TargetPlan& plan) {
   double total = 0;

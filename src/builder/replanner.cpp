@@ -11,14 +11,6 @@
 namespace ingot {
 namespace {
 
-template <class Test>
-bool holds_any_storage(const Graph& graph, const Test& test) {
-  return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
-    const auto stored_so = [&](const Value* value) { return value->narrowed && test(*value->narrowed); };
-    return std::ranges::any_of(node.narrowed_operands, test) || std::ranges::any_of(node.outputs(), stored_so);
-  });
-}
-
 double worst_deviation(const Graph& graph, const Runnable& tested, const Runnable& trusted,
                        const BuildOptions& options) {
   double worst = 0;
@@ -52,10 +44,10 @@ Replanned plan_for_this_machine(const EngineContents& contents) {
   const auto plan = plan_of(graph, chain);
 
   // Made-up inputs are not what INT8's scales were made for, so they would prove nothing.
-  if (holds_any_storage(graph, [](const Storage& storage) { return storage.dtype == DType::kInt8; })) {
+  if (rounds_to_int8(graph)) {
     return {plan, "with its INT8 scales but NOT checked against FP32 again, since an engine holds no samples"};
   }
-  if (plan->target == "cpu" || !holds_any_storage(graph, [](const Storage&) { return true; })) return {plan, "in FP32"};
+  if (plan->target == "cpu" || !rounds_anything(graph)) return {plan, "in FP32"};
 
   const Graph wide = without_rounding(graph);
   double worst = 0;

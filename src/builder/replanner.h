@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/engine_state.h"
+#include "runtime/plan_choice.h"
 
 namespace ingot {
 

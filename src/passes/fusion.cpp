@@ -9,7 +9,7 @@
 #include "graph/ops/pointwise.h"
 #include "graph/ops/reduce.h"
 #include "graph/ops/sources.h"
-#include "graph/ops/views.h"
+#include "passes/match.h"
 
 namespace ingot {
 namespace {
@@ -22,10 +22,7 @@ constexpr std::size_t kMaxInputs = 24;
 // The work, in additions, that a kernel may repeat for each element rather than read from memory.
 constexpr int kMaxRepeatedCost = 32;
 
-bool runs_as_view(const Node& node) {
-  return node.as<Reshape>() != nullptr || node.as<Transpose>() != nullptr || node.as<Slice>() != nullptr ||
-         node.as<Expand>() != nullptr || node.as<Concat>() != nullptr;
-}
+bool runs_as_view(const Node& node) { return passes::is_view(node) || node.as<Concat>() != nullptr; }
 
 bool runs_pointwise(const Node& node) {
   if (const auto* extents = node.as<ExtentValues>()) return extents->values.size() == 1;

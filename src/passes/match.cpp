@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 
 #include "graph/ops/matmul.h"
 #include "graph/ops/views.h"
 #include "graph/ops/window.h"
+#include "passes/layout.h"
 
 namespace ingot::passes {
 
@@ -82,14 +82,8 @@ Shape with_rank(Shape shape, int rank) {
   return shape;
 }
 
-std::vector<int> identity_order(int rank) {
-  std::vector<int> order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
-
 std::vector<int> matrix_transposition(int rank) {
-  std::vector<int> order = identity_order(rank);
+  std::vector<int> order = axis_range(0, rank);
   std::swap(order[rank - 2], order[rank - 1]);
   return order;
 }

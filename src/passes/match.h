@@ -53,7 +53,6 @@ std::optional<Product> as_product(const Value* value);
 
 /// `shape` with leading extents of 1, up to `rank` axes.
 Shape with_rank(Shape shape, int rank);
-std::vector<int> identity_order(int rank);
 /// The order that swaps the last two of `rank` axes.
 std::vector<int> matrix_transposition(int rank);
 

@@ -7,7 +7,7 @@
 #include "precision/calibration_cache.h"
 #include "precision/choices.h"
 #include "precision/histogram.h"
-#include "precision/precision.h"
+#include "precision/model_names.h"
 
 namespace ingot {
 

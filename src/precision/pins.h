@@ -5,7 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "precision/precision.h"
+#include "graph/graph.h"
+#include "ingot/options.h"
+#include "precision/model_names.h"
 
 namespace ingot {
 

@@ -1,25 +1,17 @@
 // The precision stage. The builder calls `prepare_precision` before it simplifies, and `choose_precision` after.
 #pragma once
 
-#include <set>
-#include <string>
-
 #include "graph/graph.h"
 #include "ingot/options.h"
 #include "ingot/report.h"
 #include "precision/backend.h"
+#include "precision/model_names.h"
 
 namespace ingot {
 
 /// The default tolerances. docs/precision.md has the measurements behind them.
 inline constexpr double kHalfTolerance = 1e-2;
 inline constexpr double kInt8Tolerance = 0.1;
-
-/// What the model called things, before simplification merged and dropped some.
-struct ModelNames {
-  std::set<std::string> nodes;
-  std::set<std::string> tensors;
-};
 
 /// Checks the options against the model, and shields its own quantisation from being rewritten.
 ModelNames prepare_precision(Graph& graph, const BuildOptions& options);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/build_control.h"
+#include "base/typical.h"
 #include "graph/interpreter.h"
 #include "precision/synthetic.h"
 
@@ -15,9 +16,7 @@ Bindings small_batch(const Graph& graph, const BuildOptions& options) {
   Bindings typical;
   Bindings small;
   for (const Value* input : graph.inputs()) {
-    for (const Extent& extent : input->shape()) {
-      for (const Symbol& symbol : extent.symbols()) typical[symbol.name] = symbol.typical;
-    }
+    bind_typical(input->shape(), typical);
     const Symbol* batch = input->rank() > 1 ? input->shape()[0].as_symbol() : nullptr;
     if (batch == nullptr) continue;
     std::int64_t& least = small.try_emplace(batch->name, std::max<std::int64_t>(batch->min, 1)).first->second;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/build_control.h"
+#include "base/typical.h"
 #include "graph/builder.h"
 #include "graph/interpreter.h"
 #include "graph/ops/reduce.h"
@@ -59,7 +60,7 @@ void add_peak_outputs(Graph& graph, const std::vector<int>& ids) {
 
 double bytes_at(const Value& value, Bindings bindings) {
   const Extent count = element_count(value.shape());
-  for (const Symbol& symbol : count.symbols()) bindings.try_emplace(symbol.name, symbol.typical);
+  bind_typical({count}, bindings);
   return static_cast<double>(count.evaluate(bindings)) * size_of(value.dtype());
 }
 

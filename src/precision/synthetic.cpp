@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "base/typical.h"
 #include "graph/interpreter.h"
 #include "graph/loops.h"
 #include "graph/ops/check_indices.h"
@@ -211,11 +212,7 @@ void shrink_until_indices_fit(const Graph& graph, const Bindings& bindings, std:
 
 std::vector<Tensor> synthetic_inputs(const Graph& graph, const Bindings& bindings, std::uint64_t seed) {
   Bindings complete = bindings;
-  for (const Value* input : graph.inputs()) {
-    for (const Extent& extent : input->shape()) {
-      for (const Symbol& symbol : extent.symbols()) complete.try_emplace(symbol.name, symbol.typical);
-    }
-  }
+  for (const Value* input : graph.inputs()) bind_typical(input->shape(), complete);
   Noise noise(seed);
   std::vector<Tensor> tensors;
   for (const Value* input : graph.inputs()) {

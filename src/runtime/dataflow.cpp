@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/typical.h"
 #include "runtime/cpu/flow.h"
 #include "runtime/cuda/flow.h"
 #include "runtime/engine_state.h"
@@ -73,7 +74,7 @@ class FlowJoiner {
  private:
   struct Write {
     std::size_t layer;
-    Band band;
+    Stripe stripe;
   };
 
   void add_stage(const PlacedStage& placed) {
@@ -95,13 +96,13 @@ class FlowJoiner {
       Dataflow::Layer& layer = flow_.layers.at(index);
       add_once(access.written ? layer.writes : layer.reads, *number);
       if (access.written) {
-        writes[access.buffer].push_back({index, access.band});
+        writes[access.buffer].push_back({index, access.stripe});
         if (buffer.output >= 0) write_slot(index, placed.outputs.at(buffer.output));
         continue;
       }
       if (buffer.input >= 0) read_slot(layer, placed.inputs.at(buffer.input));
       for (const Write& write : writes[access.buffer]) {
-        if (write.layer != index && write.band.meets(access.band)) add_once(layer.sources, write.layer);
+        if (write.layer != index && write.stripe.meets(access.stripe)) add_once(layer.sources, write.layer);
       }
     }
     flow_.stages.push_back(stage.facts);

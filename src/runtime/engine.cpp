@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "engine/engine_file.h"
 #include "runtime/engine_state.h"
+#include "runtime/plan_choice.h"
 #include "runtime/reports.h"
 
 namespace ingot {

@@ -16,8 +16,6 @@ namespace ingot {
 struct Invocation {
   /// Holds every symbol known so far. A stage with data-dependent results adds theirs.
   Bindings* bindings = nullptr;
-  /// Changes whenever `bindings` does, so that a repeated call need not compare them.
-  std::uint64_t bindings_version = 0;
   std::span<const void* const> inputs;
   /// Null where the shape is data-dependent: the stage then leaves a host tensor at that index of `late_outputs`.
   std::span<void* const> outputs;

@@ -1,10 +1,11 @@
+#include "runtime/plan_choice.h"
+
 #include <algorithm>
 #include <atomic>
 
 #include "base/log.h"
 #include "runtime/cuda/device.h"
 #include "runtime/cuda/stage.h"
-#include "runtime/engine_state.h"
 
 namespace ingot {
 namespace {

@@ -61,7 +61,6 @@ void PlanRunner::set_shapes(const std::vector<Dims>& shapes) {
   has_results_ = false;
   buffers_changed_ = true;
   bindings_ = input_bindings_ = bind_input_shapes(graph(), shapes, contents_->profiles);
-  ++bindings_version_;
   for (SlotState& slot : slots_) {
     if (!slot.data_dependent()) slot.set_dims(evaluate(slot.slot().type.shape, bindings_));
   }
@@ -146,10 +145,8 @@ void PlanRunner::enqueue(void* stream, StageTimes* times) {
 
 void PlanRunner::run_stages(StageTimes* times) {
   if (times != nullptr) times->clear();
-  if (bindings_.size() != input_bindings_.size()) {
-    bindings_ = input_bindings_;  // Forgets what the data of the last run decided.
-    ++bindings_version_;
-  }
+  // Forgets what the data of the last run decided.
+  if (bindings_.size() != input_bindings_.size()) bindings_ = input_bindings_;
   has_results_ = false;
   for (std::size_t i = 0; i < input_count_; ++i) slots_[i].take_input(stream_);
   if (!contents_->fixed_inputs.empty()) check_fixed_inputs();
@@ -187,7 +184,7 @@ void PlanRunner::run_stage(StageState& state, StageTimes* times) {
   }
 
   const std::size_t known_symbols = bindings_.size();
-  const Invocation invocation{&bindings_, bindings_version_, state.inputs, state.outputs, state.late_outputs, stream_};
+  const Invocation invocation{&bindings_, state.inputs, state.outputs, state.late_outputs, stream_};
   if (times != nullptr) {
     times->push_back(state.executor->profile(invocation));
   } else {
@@ -201,10 +198,7 @@ void PlanRunner::run_stage(StageState& state, StageTimes* times) {
     bind_symbols(slot.slot().type.shape, slot.dims(), bindings_);
     if (slot.bound().data != nullptr) slot.check_bound(uses_gpu());
   }
-  if (bindings_.size() != known_symbols) {
-    ++bindings_version_;
-    check_requirements(graph().requirements, bindings_);
-  }
+  if (bindings_.size() != known_symbols) check_requirements(graph().requirements, bindings_);
 }
 
 void PlanRunner::deliver_outputs() {

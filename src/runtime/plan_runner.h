@@ -89,7 +89,6 @@ class PlanRunner {
   std::optional<std::vector<Dims>> shapes_;
   Bindings input_bindings_;
   Bindings bindings_;
-  std::uint64_t bindings_version_ = 0;
   bool buffers_changed_ = true;
   bool touches_gpu_ = false;  // Through a stage or a caller's buffer.
   bool has_results_ = false;

@@ -4,19 +4,18 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/extent.h"
 #include "ingot/dataflow.h"
 
 namespace ingot {
 
 /// The elements from `begin` up to `end`, again and again at each `period` unless that is zero.
-struct Band {
+struct Stripe {
   std::int64_t begin = 0;
-  std::int64_t end = 0;  ///< If it is zero, the band is the whole buffer.
+  std::int64_t end = 0;  ///< If it is zero, the stripe is the whole buffer.
   std::int64_t period = 0;
 
   /// True unless they are known to be apart.
-  bool meets(const Band& other) const {
+  bool meets(const Stripe& other) const {
     return end == 0 || other.end == 0 || period != other.period || (begin < other.end && other.begin < end);
   }
 };
@@ -31,25 +30,12 @@ struct StageFlow {
     int layer = 0;
     int buffer = 0;
     bool written = false;
-    Band band;
+    Stripe stripe;
   };
 
   std::vector<Buffer> buffers;
   std::vector<Access> accesses;  ///< In the order in which they happen.
   Dataflow::Stage facts;
 };
-
-/// Binds each symbol that is not bound yet to the value that it is tuned for.
-inline void bind_typical(const Shape& extents, Bindings& bindings) {
-  for (const Extent& extent : extents) {
-    for (const Symbol& symbol : extent.symbols()) bindings.try_emplace(symbol.name, symbol.typical);
-  }
-}
-
-inline Dims typical_dims(const Shape& shape) {
-  Dims dims;
-  for (const Extent& extent : shape) dims.push_back(extent.typical());
-  return dims;
-}
 
 }  // namespace ingot

@@ -43,7 +43,7 @@ void run_and_compare(Executor& executor, Bindings bindings, const std::vector<Te
   for (const Tensor& tensor : expected) {
     output_data.push_back(memories.emplace_back(tensor.bytes() + 2 * kGuardBytes, kPoison).data() + kGuardBytes);
   }
-  executor.run({&bindings, 0, input_data, output_data});
+  executor.run({&bindings, input_data, output_data});
   for (std::size_t i = 0; i < expected.size(); ++i) {
     SCOPED_TRACE(formatted("output {}", i));
     expect_close(Tensor::borrow(expected[i].dtype(), expected[i].dims(), output_data[i]), expected[i], tolerance);
@@ -122,7 +122,7 @@ Tensor run_once(const CompiledStage& stage, const Tensor& input, int threads) {
   Bindings bindings;
   const void* from = input.data();
   void* to = output.data();
-  load_stage(stage.plan)->make_executor({.threads = threads})->run({&bindings, 0, {&from, 1}, {&to, 1}});
+  load_stage(stage.plan)->make_executor({.threads = threads})->run({&bindings, {&from, 1}, {&to, 1}});
   return output;
 }
 

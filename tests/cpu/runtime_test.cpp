@@ -104,11 +104,11 @@ TEST_F(CpuRuntime, NamesTheTensorThatDoesNotFit) {
   const void* from = data.data();
   void* to = &result;
   Bindings bindings{{"n", 1 << 22}};
-  const std::string message = failure_of([&] { executor->run({&bindings, 0, {&from, 1}, {&to, 1}}); });
+  const std::string message = failure_of([&] { executor->run({&bindings, {&from, 1}, {&to, 1}}); });
   EXPECT_NE(message.find("'scores'"), std::string::npos) << message;
 
   bindings["n"] = 8;
-  executor->run({&bindings, 1, {&from, 1}, {&to, 1}});
+  executor->run({&bindings, {&from, 1}, {&to, 1}});
   EXPECT_EQ(result, 0);
   EXPECT_LT(executor->arena_bytes(), 1U << 20);
 }

@@ -5,6 +5,7 @@
 #include "engine/support.h"
 #include "graph/interpreter.h"
 #include "runtime/engine_state.h"
+#include "runtime/plan_choice.h"
 
 namespace ingot {
 namespace {

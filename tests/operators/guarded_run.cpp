@@ -58,7 +58,7 @@ class GuardedBuffer {
 }  // namespace
 
 std::vector<Tensor> run_guarded(Executor& executor, bool on_gpu, const Graph& graph, const std::vector<Tensor>& inputs,
-                                Bindings bindings, std::uint64_t bindings_version) {
+                                Bindings bindings) {
   std::vector<GuardedBuffer> sources;
   std::vector<GuardedBuffer> results;
   std::vector<const void*> input_addresses;
@@ -72,7 +72,7 @@ std::vector<Tensor> run_guarded(Executor& executor, bool on_gpu, const Graph& gr
   }
   std::vector<Tensor> late_outputs(results.size());
   if (on_gpu) cuda::synchronize(nullptr);
-  executor.run({&bindings, bindings_version, input_addresses, output_addresses, late_outputs, nullptr});
+  executor.run({&bindings, input_addresses, output_addresses, late_outputs, nullptr});
 
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const std::string& name = graph.inputs()[i]->name;

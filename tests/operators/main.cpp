@@ -81,20 +81,21 @@ class OperatorTest : public testing::Test {
   void check_results(const CompiledStage& stage) {
     const std::unique_ptr<LoadedStage> loaded = load_stage(stage);
     const std::unique_ptr<Executor> executor = loaded->make_executor({.threads = 2});
-    std::uint64_t version = 0;
+    int runs = 0;
     for (const Bindings& bindings : sketch_.runs()) {
-      const std::vector<Tensor> inputs = version == 0 ? first_inputs_ : sketch_.draw_inputs(bindings);
-      const std::vector<Tensor> found = run_guarded(*executor, runs_on_gpu(stage), graph_, inputs, bindings, ++version);
+      const std::vector<Tensor> inputs = runs == 0 ? first_inputs_ : sketch_.draw_inputs(bindings);
+      const std::vector<Tensor> found = run_guarded(*executor, runs_on_gpu(stage), graph_, inputs, bindings);
+      ++runs;
       // The noise of int8 would hide small faults, so there the oracle quantises the operands too.
       const std::vector<Tensor> wanted = interpret(is_quantised() ? graph_ : sketch_.graph(), inputs, bindings);
       std::vector<double> tolerances = tolerances_for(graph_, bindings);
       const std::vector<double> oracle_tolerances = tolerances_for(sketch_.graph(), bindings);
       for (std::size_t i = 0; i < tolerances.size(); ++i) tolerances[i] = std::max(tolerances[i], oracle_tolerances[i]);
       const std::string problem = mismatch(found, wanted, tolerances);
-      ASSERT_TRUE(problem.empty()) << "in run " << version << ", " << problem << to_string(graph_) << tactics_of(stage);
+      ASSERT_TRUE(problem.empty()) << "in run " << runs << ", " << problem << to_string(graph_) << tactics_of(stage);
 
-      if (version > 1) continue;
-      const std::vector<Tensor> again = run_guarded(*executor, runs_on_gpu(stage), graph_, inputs, bindings, version);
+      if (runs > 1) continue;
+      const std::vector<Tensor> again = run_guarded(*executor, runs_on_gpu(stage), graph_, inputs, bindings);
       ASSERT_EQ(mismatch(again, found, std::vector<double>(found.size())), "") << "a second run differs from the first";
     }
   }

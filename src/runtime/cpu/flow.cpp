@@ -2,13 +2,14 @@
 
 #include <map>
 
+#include "base/typical.h"
 #include "runtime/cpu/schedule.h"
 
 namespace ingot::cpu {
 namespace {
 
 // An operand of a concatenation is a run of elements that comes again at the joined tensor's next stride.
-Band band_of(const View& view) {
+Stripe stripe_of(const View& view) {
   std::map<Index, Index> extents_by_stride;
   for (int axis = 0; axis < view.rank(); ++axis) {
     const Index stride = view.strides[axis].typical();
@@ -24,7 +25,7 @@ Band band_of(const View& view) {
     if (period != 0 && stride % period != 0) return {};
   }
   const Index begin = period == 0 ? view.offset.typical() : view.offset.typical() % period;
-  return period != 0 && begin + run > period ? Band{} : Band{begin, begin + run, period};
+  return period != 0 && begin + run > period ? Stripe{} : Stripe{begin, begin + run, period};
 }
 
 }  // namespace
@@ -54,7 +55,7 @@ StageFlow trace_flow(const Datum& stored_plan) {
       if (plan.buffers.at(view.buffer).kind == Buffer::Kind::kConstant) return;
       if (view.buffer == passed_along || view.buffer == passed_on) return;
       flow.buffers[view.buffer].facts.dtype = view.scale != 0 ? DType::kInt8 : view.dtype;
-      flow.accesses.push_back({step.layer, view.buffer, written, band_of(view)});
+      flow.accesses.push_back({step.layer, view.buffer, written, stripe_of(view)});
     };
     for (const View& view : step.inputs) record(view, false);
     for (const View& view : step.outputs) record(view, true);

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "base/typical.h"
 #include "runtime/cuda/schedule.h"
 
 namespace ingot::cuda {
@@ -25,7 +26,7 @@ StageFlow trace_flow(const Plan& plan) {
     const auto record = [&](const Address& address) {
       const Buffer::Kind kind = plan.buffers.at(address.buffer).kind;
       if (kind == Buffer::Kind::kCounters || kind == Buffer::Kind::kWeight) return;
-      const Band part = address.part == 0 ? Band{} : Band{address.part, address.part + 1};
+      const Stripe part = address.part == 0 ? Stripe{} : Stripe{address.part, address.part + 1};
       flow.accesses.push_back({launch.layer, address.buffer, address.written, part});
     };
     for (const TensorMap& map : launch.maps) record(map.base);

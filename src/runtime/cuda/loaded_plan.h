@@ -20,12 +20,6 @@ struct LoadedPlan {
   std::vector<char*> weight_bases;  ///< By buffer; null for other kinds.
 };
 
-inline constexpr std::uint64_t kBufferAlignment = 256;
-
-inline std::uint64_t padded_buffer_bytes(std::uint64_t bytes) {
-  return (bytes + kBufferAlignment - 1) / kBufferAlignment * kBufferAlignment;
-}
-
 std::unique_ptr<Executor> make_graph_executor(const LoadedPlan& loaded, const ExecutorOptions& options);
 
 }  // namespace ingot::cuda

@@ -4,8 +4,9 @@
 #include "runtime/cuda/profiler.h"
 
 #include <algorithm>
-#include <ctime>
 #include <numeric>
+
+#include "base/build_control.h"
 
 namespace ingot::cuda {
 namespace {
@@ -15,20 +16,14 @@ constexpr int kMostRounds = 51;
 constexpr int kFewestPrefixRounds = 9;
 constexpr double kLongLayerMicroseconds = 30;
 
-double host_microseconds() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return 1e6 * static_cast<double>(now.tv_sec) + 1e-3 * static_cast<double>(now.tv_nsec);
-}
-
 /// The median time of each graph, launched in turn with an event after each. `lead` goes first, untimed, so that the
 /// host is ahead of the GPU from the start.
 std::vector<double> median_times(const LaunchGraph& lead, const std::vector<LaunchGraph>& graphs, void* stream) {
   for (const LaunchGraph& graph : graphs) graph.launch(stream);  // The first launch uploads the graph.
   std::vector<Event> events(graphs.size() + 1);
   std::vector<std::vector<double>> samples(graphs.size());
-  const double deadline = host_microseconds() + kBudgetMicroseconds;
-  for (int round = 0; round == 0 || (round < kMostRounds && host_microseconds() < deadline); ++round) {
+  const double deadline = now_seconds() + kBudgetMicroseconds / 1e6;
+  for (int round = 0; round == 0 || (round < kMostRounds && now_seconds() < deadline); ++round) {
     lead.launch(stream);
     events[0].record(stream);
     for (std::size_t i = 0; i < graphs.size(); ++i) {
@@ -55,9 +50,9 @@ double time_back_to_back(const LaunchGraph& graph, void* stream) {
     stop.record(stream);
     return stop.microseconds_since(start) / runs;
   };
-  const double began = host_microseconds();
+  const double began = now_seconds();
   const double once = time(1);
-  const int runs = static_cast<int>(std::min(20.0, 0.1 * kBudgetMicroseconds / (host_microseconds() - began + 1)));
+  const int runs = static_cast<int>(std::min(20.0, 0.1 * kBudgetMicroseconds / (1e6 * (now_seconds() - began) + 1)));
   return runs > 1 ? time(runs) : once;
 }
 

@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "runtime/arena.h"
-#include "runtime/cuda/loaded_plan.h"
 
 namespace ingot::cuda {
 namespace {

@@ -10,6 +10,12 @@
 
 namespace ingot::cuda {
 
+inline constexpr std::uint64_t kBufferAlignment = 256;
+
+inline std::uint64_t padded_buffer_bytes(std::uint64_t bytes) {
+  return (bytes + kBufferAlignment - 1) / kBufferAlignment * kBufferAlignment;
+}
+
 /// A launch whose grid is not empty.
 struct Step {
   const Launch* launch = nullptr;

@@ -8,6 +8,7 @@
 #include "base/host_budget.h"
 #include "runtime/cuda/arguments.h"
 #include "runtime/cuda/loaded_plan.h"
+#include "runtime/cuda/schedule.h"
 #include "runtime/cuda/weights.h"
 
 namespace ingot::cuda {

@@ -4,6 +4,7 @@
 
 #include "graph/ops/resize.h"
 #include "graph/ops/views.h"
+#include "passes/match.h"
 #include "targets/cpu/anchors.h"
 
 namespace ingot::cpu {
@@ -94,8 +95,7 @@ void lower_resize(Planner& planner, const Node& node, const Resize& resize) {
 }  // namespace
 
 bool lower_movement(Planner& planner, const Node& node) {
-  if (node.as<Reshape>() != nullptr || node.as<Transpose>() != nullptr || node.as<Slice>() != nullptr ||
-      node.as<Expand>() != nullptr) {
+  if (passes::is_view(node)) {
     lower_view(planner, node);
   } else if (node.as<Concat>() != nullptr) {
     lower_concat(planner, node);

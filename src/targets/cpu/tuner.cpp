@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/build_control.h"
+#include "base/typical.h"
 #include "engine/timing_cache.h"
 #include "runtime/cpu/stage.h"
 
@@ -17,24 +18,20 @@ constexpr int kTimedRuns = 5;
 /// A plan of this step alone, on zeros, and the typical values of its symbols.
 Plan plan_of_step(const Plan& plan, Step step, Bindings& bindings) {
   Plan alone{.layer_count = 1};
-  const auto bind = [&](const Shape& extents) {
-    for (const Extent& extent : extents) {
-      for (const Symbol& symbol : extent.symbols()) bindings[symbol.name] = symbol.typical;
-    }
-  };
   const auto adopt = [&](View& view) {
     Buffer& buffer = alone.buffers.emplace_back(plan.buffers[view.buffer]);
     if (!buffer.constant) buffer.kind = Buffer::Kind::kArena;
     view.buffer = static_cast<int>(alone.buffers.size()) - 1;
-    for (const Shape& extents : {view.shape, view.strides, Shape{view.offset, buffer.bytes}}) bind(extents);
+    for (const Shape& extents : {view.shape, view.strides, Shape{view.offset, buffer.bytes}})
+      bind_typical(extents, bindings);
   };
   std::ranges::for_each(step.inputs, adopt);
   std::ranges::for_each(step.outputs, adopt);
   for (Instruction& instruction : step.program) {
     if (instruction.view) adopt(*instruction.view);
   }
-  bind(step.window.pad_before);
-  bind(step.window.pad_after);
+  bind_typical(step.window.pad_before, bindings);
+  bind_typical(step.window.pad_after, bindings);
   step.layer = 0;
   alone.steps.push_back(std::move(step));
   return alone;
@@ -50,14 +47,9 @@ double least_microseconds(const Plan& plan, const Step& step, int threads) {
 }
 
 std::string timing_key(const Step& step, int threads, std::size_t timed) {
-  const auto typical = [](const Shape& shape) {
-    Dims dims;
-    for (const Extent& extent : shape) dims.push_back(extent.typical());
-    return dims;
-  };
   return formatted("cpu {} threads {} best {} kind {} {} {} by {} to {} stride {} dilation {} program {}",
                    chosen_kernels().name, threads, timed, static_cast<int>(step.kind), step.inputs[0].dtype,
-                   typical(step.inputs[0].shape), typical(step.inputs[1].shape), typical(step.shape),
+                   typical_dims(step.inputs[0].shape), typical_dims(step.inputs[1].shape), typical_dims(step.shape),
                    step.window.stride, step.window.dilation, step.program.size());
 }
 

@@ -76,7 +76,7 @@ void Checker::run(Routine& routine, const std::vector<void*>& pointers, const De
                     {"contents", contents_of(dtype)},
                     {"size", size_of(dtype)},
                     {"seed", seed}};
-  routine.executor->run({&bindings, ++calls_, {}, pointers, {}, stream()});
+  routine.executor->run({&bindings, {}, pointers, {}, stream()});
 }
 
 void Checker::fill(const DeviceMemory& memory, DType dtype, int seed) {
@@ -116,7 +116,7 @@ struct Trial::Loaded {
   std::vector<void*> pointers;
   Bindings bindings;
 
-  void run(void* stream) { executor->run({&bindings, 1, {}, pointers, {}, stream}); }
+  void run(void* stream) { executor->run({&bindings, {}, pointers, {}, stream}); }
 };
 
 void Trial::require_room(std::uint64_t bytes) const {

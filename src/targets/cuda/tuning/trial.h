@@ -36,7 +36,6 @@ class Checker {
   Stream stream_;
   Routine fill_, distance_;
   DeviceMemory sums_;
-  std::uint64_t calls_ = 0;
 };
 
 struct TrialResult {
