@@ -42,16 +42,20 @@ std::optional<int> source_axis(const Node& node, const Value& operand, int axis)
 }
 
 Seams seams_of(const Value& output, int output_axis) {
+  // Without a bound, a chain whose every tensor is an output would take quadratic time.
+  constexpr int kFarthestJoin = 256;
   struct Place {
     const Value* value;
     int axis;
     std::int64_t offset;
+    int distance;
   };
   Seams seams;
   std::set<std::pair<int, int>> seen;
-  for (std::vector<Place> pending{{&output, output_axis, 0}}; !pending.empty();) {
+  for (std::vector<Place> pending{{&output, output_axis, 0, 0}}; !pending.empty();) {
     Place place = pending.back();
     pending.pop_back();
+    if (place.distance == kFarthestJoin) continue;
     const Node* node = place.value->producer();
     if (node == nullptr || node->outputs().size() != 1 || !seen.emplace(place.value->id(), place.axis).second) continue;
     const auto* concat = node->as<Concat>();
@@ -59,10 +63,10 @@ Seams seams_of(const Value& output, int output_axis) {
       if (concat != nullptr && concat->axis == place.axis) {
         if (!operand->shape()[place.axis].is_constant()) break;
         seams.insert(place.offset);
-        pending.push_back({operand, place.axis, place.offset});
+        pending.push_back({operand, place.axis, place.offset, place.distance + 1});
         place.offset += operand->shape()[place.axis].constant();
       } else if (const std::optional<int> from = source_axis(*node, *operand, place.axis)) {
-        pending.push_back({operand, *from, place.offset});
+        pending.push_back({operand, *from, place.offset, place.distance + 1});
       }
     }
   }

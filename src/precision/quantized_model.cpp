@@ -15,14 +15,17 @@
 namespace ingot {
 namespace {
 
+// How many views and pools in a row are looked through, which bounds recursion.
+constexpr int kMostMoves = 64;
+
 // The importer may leave a cast or a reshape on a constant.
-std::optional<double> single_number(const Value* value) {
+std::optional<double> single_number(const Value* value, int moves_left = kMostMoves) {
   if (element_count(value->shape()) != 1) return std::nullopt;
   if (value->constant() != nullptr) return value->constant()->number_at(0);
   const Node* node = value->producer();
   const bool keeps_number =
       node != nullptr && (is_plain_view(*node) || (node->as<Cast>() != nullptr && is_float(value->dtype())));
-  return keeps_number ? single_number(node->input(0)) : std::nullopt;
+  return keeps_number && moves_left > 0 ? single_number(node->input(0), moves_left - 1) : std::nullopt;
 }
 
 // Walks up a chain of pointwise nodes, from its last result.
@@ -133,14 +136,14 @@ class Unshielder {
   }
 
   // `real` is `shifted - offset`. Its readers get `shifted`, and each makes up for the offset as late as it can.
-  void defer_offset(Value* real, Value* shifted, float offset) {
+  void defer_offset(Value* real, Value* shifted, float offset, int moves_left = kMostMoves) {
     for (const Use& use : std::vector<Use>(real->uses())) {
       Node& reader = *use.node;
       GraphBuilder build(graph_, &reader, reader.origins);
       if (use.operand == 0 && has_weights_on_grid(reader)) {
         replace(reader.output(), product_of_shifted(build, reader, shifted, offset));
-      } else if (only_moves_elements(reader) && reader.inputs().size() == 1) {
-        defer_offset(reader.output(), build.add(reader.op(), {shifted}), offset);
+      } else if (moves_left > 0 && only_moves_elements(reader) && reader.inputs().size() == 1) {
+        defer_offset(reader.output(), build.add(reader.op(), {shifted}), offset, moves_left - 1);
       } else {
         graph_.set_input(&reader, use.operand, build.apply(Fn::kSub, {shifted, build.scalar(offset)}));
       }

@@ -148,6 +148,19 @@ TEST_F(CpuConv, ConcatAndSliceNeedNoCopies) {
   EXPECT_EQ(tactics().find("copy"), std::string::npos) << tactics();
 }
 
+TEST_F(CpuConv, NeighbouringHalfWeightsAreNotMistakenForEachOther) {
+  // As in an engine file, the second filter begins where the first ends.
+  const Tensor both = random({2, 8, 8}).converted(DType::kFloat16);
+  Value* x = input({1, 1, 2, 2}, DType::kFloat16);
+  Values results;
+  for (const std::size_t start : {std::size_t{0}, both.bytes() / 2}) {
+    const Tensor filter = Tensor::borrow(DType::kFloat16, {1, 1, 8, 8}, static_cast<const char*>(both.data()) + start);
+    results.push_back(b.add(ConvTranspose{window(2, 8, 8, 0)}, {x, b.constant(filter)}));
+  }
+  tolerance = 1e-3;
+  check(results);
+}
+
 TEST_F(CpuConv, LargeItemsGoThroughOneByOne) {
   Value* x = input({open_extent("n", 1, 0), 2, open_extent("h", 512), 64});
   Value* features = relu(conv(x, 40, 1));

@@ -2,8 +2,11 @@
 
 #include "cuda_engine/gpu_fixture.h"
 #include "graph/interpreter.h"
+#include "graph/ops/check_indices.h"
 #include "graph/ops/dynamic.h"
+#include "graph/ops/movement.h"
 #include "runtime/cuda/device.h"
+#include "runtime/cuda/driver.h"
 
 namespace ingot {
 namespace {
@@ -84,6 +87,42 @@ TEST_F(GpuContext, RefusesPointersThatTheDriverKnowsAreWrong) {
   EXPECT_TRUE(fails(enqueue, ErrorCode::kInvalidArgument, {"input 'x'", "is GPU memory"}));
   context.bind_input("x", small.data(), Memory::kDevice);
   EXPECT_TRUE(fails(enqueue, ErrorCode::kInvalidArgument, {"128 bytes", "allocation has 64"}));
+}
+
+// The emulated GPU does work as it is enqueued. This stands for work that is done only once a stream is waited for.
+void at_next_wait(std::function<void()> work) {
+  static std::function<void()> pending;
+  pending = std::move(work);
+  cuda::DriverApi api = cuda::driver();
+  api.cuStreamSynchronize = [](void* /*stream*/) -> int {
+    if (pending) std::exchange(pending, nullptr)();
+    return cuda::kSuccess;
+  };
+  cuda::replace_driver(&api);
+}
+
+TEST_F(GpuContext, JudgesPinnedIndicesAsTheStreamLeavesThem) {
+  if (!emulated) GTEST_SKIP() << "it needs the emulated driver";
+  Graph graph;
+  Value* ids =
+      add_named(graph, "check", CheckIndices{{3}, "the table"}, {graph.add_input("ids", {DType::kInt64, {1}})});
+  graph.add_output("y", add_named(graph, "look up", Gather{0}, {graph.add_constant(floats({3}, {5, 6, 7})), ids}));
+  Context context(build_graph(graph, gpu_options()));
+  const Stream stream;
+  const std::shared_ptr<void> pinned = allocate_pinned(sizeof(std::int64_t));
+  std::int64_t& id = *static_cast<std::int64_t*>(pinned.get());
+  float y = 0;
+  context.bind_input("ids", &id, Memory::kHost);
+  context.bind_output("y", &y, Memory::kHost);
+
+  id = 99;
+  at_next_wait([&] { id = 2; });
+  context.enqueue(stream.handle());
+  EXPECT_EQ(y, 7);
+
+  id = 99;
+  at_next_wait([&] { id = 42; });
+  EXPECT_TRUE(fails([&] { context.enqueue(stream.handle()); }, ErrorCode::kInvalidArgument, {"input 'ids'", "42"}));
 }
 
 TEST_F(GpuContext, ProfilesAndTimesInGroupsOfTen) {

@@ -36,8 +36,11 @@ class CpuStage final : public LoadedStage {
   /// Steps with equal keys, such as the branches of a Siamese network, share their packed weights.
   Dims packing_key(const Step& step) const {
     const Strided weights(step.inputs[1], {});
-    Dims key{reinterpret_cast<Index>(constant_of(step).data()) + weights.offset, static_cast<Index>(step.kind),
-             step.tactic.winograd, step.tactic.compact_weights,
+    Dims key{reinterpret_cast<Index>(constant_of(step).data()),
+             weights.offset,
+             static_cast<Index>(step.kind),
+             step.tactic.winograd,
+             step.tactic.compact_weights,
              step.weight_scales ? &step - packed_.plan.steps.data() : -1};
     key.insert(key.end(), weights.shape.begin(), weights.shape.end());
     key.insert(key.end(), weights.strides.begin(), weights.strides.end());

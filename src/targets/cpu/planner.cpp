@@ -106,24 +106,28 @@ std::optional<Place> Planner::output_place(const Value* value) const {
   return outputs_[std::ranges::find(graph_.outputs(), value) - graph_.outputs().begin()];
 }
 
-std::optional<Place> Planner::concat_part(const Value* value, const Order& order, float scale) {
+std::optional<Place> Planner::concat_part(const Value* value, const Order& order, float scale, int concats_left) {
   const Use* earliest = nullptr;
   for (const Use& use : value->uses()) {
     if (use.node->as<Concat>() == nullptr || quantized_scale(*use.node->output()) != scale) continue;
     if (earliest == nullptr || use.node->id() < earliest->node->id()) earliest = &use;
   }
   if (earliest == nullptr) return std::nullopt;
-  const Place part = part_of_concat(*earliest->node, allot(earliest->node->output(), order), earliest->operand);
+  const Place whole = allot_within(earliest->node->output(), order, scale, concats_left - 1);
+  const Place part = part_of_concat(*earliest->node, whole, earliest->operand);
   if (part.layout.stride({order.back()}) != Extent(1)) return std::nullopt;
   return part;
 }
 
 Place Planner::allot(const Value* value, const Order& order, bool may_quantize) {
+  return allot_within(value, order, may_quantize ? quantized_scale(*value) : 0, kDeepestConcat);
+}
+
+Place Planner::allot_within(const Value* value, const Order& order, float scale, int concats_left) {
   if (!places_[value->id()].empty()) return find(value);  // A Concat, some of whose parts are written.
-  const float scale = may_quantize ? quantized_scale(*value) : 0;
   std::optional<Place> place = output_place(value);
   if (place && !order.empty() && place->layout.stride({order.back()}) != Extent(1)) place.reset();
-  if (!place) place = concat_part(value, order, scale);
+  if (!place && concats_left > 0) place = concat_part(value, order, scale, concats_left);
   if (!place) place = temporary(value->name, value->shape(), order, value->dtype(), scale);
   assign(value, *place);
   return *place;

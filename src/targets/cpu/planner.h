@@ -76,7 +76,8 @@ class Planner {
  private:
   Place add_buffer(Buffer buffer, DType dtype, const Order& order = {});
   std::optional<Place> output_place(const Value* value) const;
-  std::optional<Place> concat_part(const Value* value, const Order& order, float scale);
+  Place allot_within(const Value* value, const Order& order, float scale, int concats_left);
+  std::optional<Place> concat_part(const Value* value, const Order& order, float scale, int concats_left);
 
   const Graph& graph_;
   std::vector<std::vector<Place>> places_;  // By value: where it was made, and then its copies.

@@ -61,11 +61,13 @@ bool multiplies_int8(const Node& node) {
   return node.as<MatMul>() != nullptr ? weights->rank() == 2 : node.as<Conv>() != nullptr && !is_depthwise(node);
 }
 
-float quantized_scale(const Value& value) {
+float quantized_scale(const Value& value, int concats_left) {
   if (!value.narrowed || value.narrowed->dtype != DType::kInt8 || value.is_graph_output()) return 0;
   const float scale = value.narrowed->scale;
   const auto reads_bytes = [&](const Use& use) {
-    if (use.node->as<Concat>() != nullptr) return quantized_scale(*use.node->output()) == scale;
+    if (use.node->as<Concat>() != nullptr) {
+      return concats_left > 0 && quantized_scale(*use.node->output(), concats_left - 1) == scale;
+    }
     return use.operand == 0 && multiplies_int8(*use.node) && use.node->narrowed_operands[0].scale == scale;
   };
   return std::ranges::any_of(value.uses(), reads_bytes) ? scale : 0;

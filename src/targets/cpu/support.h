@@ -4,6 +4,9 @@
 
 namespace ingot::cpu {
 
+/// Concats are followed into one another only so far, which bounds recursion. Deeper nesting costs a copy.
+inline constexpr int kDeepestConcat = 256;
+
 /// The types that the kernels widen to float32 and compute on.
 bool computes_as_float(DType dtype);
 
@@ -19,6 +22,6 @@ bool is_depthwise(const Node& node);
 bool multiplies_int8(const Node& node);
 
 /// The scale with which the value is held as bytes, or zero. It is held so only if some product reads it so.
-float quantized_scale(const Value& value);
+float quantized_scale(const Value& value, int concats_left = kDeepestConcat);
 
 }  // namespace ingot::cpu
