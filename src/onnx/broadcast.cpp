@@ -63,15 +63,6 @@ Extent joint_extent(const Extent& a, const Extent& b) {
   return max(a, b) * min(min(a, b), 1);
 }
 
-Value* stretch(Emitter& e, Value* x, int axis, const Extent& wanted) {
-  const Extent own = x->shape()[axis];
-  if (own == wanted) return x;
-  e.require_one_or_equal(own, wanted);
-  if (std::ranges::count(e.target().stretched, own) == 0) e.target().stretched.push_back(own);
-  // A gather clamps its indices, so a single element is repeated.
-  return e.emit(Gather{axis}, {x, e.positions(wanted)});
-}
-
 /// `back` is 1 for the last axis.
 void stretch_one_axis(Emitter& e, Values& operands, int back) {
   const auto extent = [&](const Value* x) { return x->rank() >= back ? x->shape()[x->rank() - back] : 1; };
@@ -92,10 +83,19 @@ void stretch_one_axis(Emitter& e, Values& operands, int back) {
       kept = own;
     }
   }
-  for (Value** x : stretching) *x = stretch(e, *x, (*x)->rank() - back, kept ? *kept : *joint);
+  for (Value** x : stretching) *x = stretch_axis(e, *x, (*x)->rank() - back, kept ? *kept : *joint);
 }
 
 }  // namespace
+
+Value* stretch_axis(Emitter& e, Value* x, int axis, const Extent& wanted) {
+  const Extent own = x->shape()[axis];
+  if (own == wanted) return x;
+  e.require_one_or_equal(own, wanted);
+  if (std::ranges::count(e.target().stretched, own) == 0) e.target().stretched.push_back(own);
+  // A gather clamps its indices, so a single element is repeated.
+  return e.emit(Gather{axis}, {x, e.positions(wanted)});
+}
 
 Values stretch_open_axes(Emitter& e, Values operands, int kept_axes) {
   int rank = 0;
@@ -108,7 +108,7 @@ Value* stretch_open_axes(Emitter& e, Value* x, const Shape& other) {
   for (int back = 1; back <= std::min(x->rank(), static_cast<int>(other.size())); ++back) {
     const int axis = x->rank() - back;
     const Extent& wanted = other[other.size() - back];
-    if (should_stretch(e.target(), x->shape()[axis], wanted)) x = stretch(e, x, axis, wanted);
+    if (should_stretch(e.target(), x->shape()[axis], wanted)) x = stretch_axis(e, x, axis, wanted);
   }
   return x;
 }

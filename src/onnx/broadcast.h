@@ -12,4 +12,7 @@ Values stretch_open_axes(Emitter& e, Values operands, int kept_axes = 0);
 /// Stretches those of `x` alone.
 Value* stretch_open_axes(Emitter& e, Value* x, const Shape& other);
 
+/// Gives an axis the extent `wanted`, which it must have already unless it is 1 in the run.
+Value* stretch_axis(Emitter& e, Value* x, int axis, const Extent& wanted);
+
 }  // namespace ingot::onnx

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "base/error.h"
-#include "onnx/inputs.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,7 +1,6 @@
 #include "onnx/emitter.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "graph/builder.h"
 #include "graph/interpreter.h"
@@ -12,6 +11,7 @@
 #include "graph/ops/sources.h"
 #include "graph/ops/views.h"
 #include "onnx/broadcast.h"
+#include "onnx/errors.h"
 #include "onnx/limits.h"
 
 namespace ingot::onnx {
@@ -64,7 +64,7 @@ bool collect_small_sources(Value* root, std::vector<const Node*>& nodes, Values&
 Values Emitter::emit_all(Op op, const Values& inputs) {
   Graph& graph = target_.graph;
   if (static_cast<std::size_t>(graph.node_id_limit()) > 4 * kMaxNodes) {
-    throw error(ErrorCode::kUnsupported, "the model expands past the limit of {} core nodes", 4 * kMaxNodes);
+    throw unsupported("the model expands past the limit of {} core nodes", 4 * kMaxNodes);
   }
   const std::size_t earlier_requirements = graph.requirements.size();
   Node* node = GraphBuilder(graph, nullptr, {origin_}).add_node(std::move(op), inputs);
@@ -208,7 +208,7 @@ Value* Emitter::transpose(Value* x, std::vector<int> order) {
 
 Value* Emitter::move_axis(Value* x, int from, int to) {
   if (std::min(from, to) < 0 || std::max(from, to) >= x->rank()) {
-    throw error(ErrorCode::kInvalidModel, "'{}' has too few axes: its shape is {}", x->name, x->shape());
+    throw invalid("'{}' has too few axes: its shape is {}", x->name, x->shape());
   }
   std::vector<int> order = axis_range(0, x->rank());
   order.erase(order.begin() + from);
@@ -258,8 +258,7 @@ std::optional<Tensor> Emitter::try_constant(Value* x) {
 
 Tensor Emitter::require_constant(Value* x, std::string_view role) {
   if (std::optional<Tensor> tensor = try_constant(x)) return *tensor;
-  throw error(ErrorCode::kUnsupported, "its {} must be known when the engine is built, but '{}' is known only in a run",
-              role, x->name)
+  throw unsupported("its {} must be known when the engine is built, but '{}' is known only in a run", role, x->name)
       .hint(
           "make it a constant of the model, fix the shapes that it comes from, or give the input's value to the build");
 }
@@ -267,8 +266,7 @@ Tensor Emitter::require_constant(Value* x, std::string_view role) {
 std::vector<std::optional<Extent>> Emitter::known_extents(Value* x) {
   const Extent count = element_count(x->shape());
   if (!is_integer(x->dtype()) || !count.is_constant() || count.constant() > std::int64_t{kMaxNodes}) {
-    throw error(ErrorCode::kInvalidModel, "'{}' must be a list of integers of a fixed length, but is {}", x->name,
-                x->type());
+    throw invalid("'{}' must be a list of integers of a fixed length, but is {}", x->name, x->type());
   }
   std::vector<std::optional<Extent>> extents(count.constant());
   const Elements elements = target_.known.of(*x).value_or(Elements());
@@ -307,8 +305,7 @@ Extent Emitter::extent(Value* x) { return extents(reshape(x, {1})).front(); }
 
 void Emitter::require_equal(const Extent& a, const Extent& b, const std::string& need) {
   const Verdict verdict = is_equal(a, b);
-  if (verdict == Verdict::kDisproven)
-    throw error(ErrorCode::kInvalidModel, "it needs {}, but {} is not {}", need, a, b);
+  if (verdict == Verdict::kDisproven) throw invalid("it needs {}, but {} is not {}", need, a, b);
   const auto same = [&](const Requirement& known) { return known.equal && known.left == a && known.right == b; };
   if (verdict == Verdict::kUnknown && std::ranges::none_of(target_.graph.requirements, same)) {
     target_.graph.requirements.push_back({a, b, true, formatted("node '{}' needs {}", origin_, need)});
@@ -316,59 +313,11 @@ void Emitter::require_equal(const Extent& a, const Extent& b, const std::string&
 }
 
 void Emitter::require_one_or_equal(const Extent& a, const Extent& b) {
+  if (is_equal(a, 1) == Verdict::kDisproven && is_equal(a, b) == Verdict::kDisproven) {
+    throw invalid("an extent of {} does not broadcast to {}", a, b);
+  }
   const auto distance = [&](const Extent& to) { return max(a - to, to - a); };
   require_equal(min(distance(1), distance(b)), 0, formatted("{} to be 1 or {}", a, b));
-}
-
-void require_within_limits(const Shape& shape) {
-  if (shape.size() > kMaxRank)
-    throw error(ErrorCode::kUnsupported, "a tensor has rank {}, past the limit of {}", shape.size(), kMaxRank);
-  double elements = 1;
-  for (const Extent& extent : shape) {
-    if (extent.is_constant()) elements *= std::max(static_cast<double>(extent.constant()), 1.0);
-  }
-  if (elements > kMaxElements)
-    throw error(ErrorCode::kUnsupported, "a tensor of shape {} passes the limit of 2^48 elements", shape);
-}
-
-std::vector<int> axis_range(int first, int end) {
-  std::vector<int> axes(std::max(end - first, 0));
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
-}
-
-Shape sub_shape(const Shape& shape, int first, int end) {
-  if (first < 0 || first > end || end > std::ssize(shape)) {
-    throw error(ErrorCode::kInvalidModel, "an operand of shape {} has too few axes", shape);
-  }
-  return {shape.begin() + first, shape.begin() + end};
-}
-
-Shape joined(Shape front, const Shape& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
-Shape broadcast_shape(const Shape& a, const Shape& b) {
-  const std::size_t rank = std::max(a.size(), b.size());
-  Shape result = joined(Shape(rank - b.size(), 1), b);
-  for (std::size_t i = 0; i < a.size(); ++i) {
-    Extent& extent = result[rank - a.size() + i];
-    if (extent == 1) extent = a[i];
-  }
-  return result;
-}
-
-Dims integers_of(const Tensor& tensor) {
-  Dims values(tensor.size());
-  for (std::int64_t i = 0; i < tensor.size(); ++i) values[i] = tensor.integer_at(i);
-  return values;
-}
-
-std::vector<float> reals_of(const Tensor& tensor) {
-  std::vector<float> values(tensor.size());
-  for (std::int64_t i = 0; i < tensor.size(); ++i) values[i] = static_cast<float>(tensor.number_at(i));
-  return values;
 }
 
 }  // namespace ingot::onnx

@@ -4,6 +4,7 @@
 
 #include "onnx/edits.h"
 #include "onnx/inputs.h"
+#include "onnx/limits.h"
 #include "onnx/outline.h"
 #include "onnx/ranges.h"
 #include "onnx/scope.h"

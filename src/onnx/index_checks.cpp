@@ -4,7 +4,7 @@
 
 #include "graph/ops/sources.h"
 #include "graph/ops/views.h"
-#include "onnx/node_import.h"
+#include "onnx/errors.h"
 
 namespace ingot::onnx {
 namespace {

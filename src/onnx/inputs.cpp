@@ -1,8 +1,8 @@
 #include "onnx/inputs.h"
 
 #include <algorithm>
-#include <set>
 
+#include "onnx/errors.h"
 #include "onnx/limits.h"
 
 namespace ingot::onnx {
@@ -76,8 +76,7 @@ std::optional<Axes> axes_of(const ValueInfoProto& input, const std::vector<Profi
     if (!axes && found != profile.end()) axes = Axes(found->second.opt.size());
   }
   if (axes && axes->size() > kMaxRank) {
-    throw error(ErrorCode::kUnsupported, "input '{}' has rank {}, past the limit of {}", input.name, axes->size(),
-                kMaxRank);
+    throw unsupported("input '{}' has rank {}, past the limit of {}", input.name, axes->size(), kMaxRank);
   }
   return axes;
 }
@@ -123,16 +122,6 @@ OpenExtents extents_of_profile(const std::vector<const ValueInfoProto*>& inputs,
 }
 
 }  // namespace
-
-std::vector<const ValueInfoProto*> fed_inputs(const GraphProto& graph) {
-  std::set<std::string_view> weights;
-  for (const TensorProto& initializer : graph.initializers) weights.insert(initializer.name);
-  std::vector<const ValueInfoProto*> inputs;
-  for (const ValueInfoProto& input : graph.inputs) {
-    if (!weights.contains(input.name)) inputs.push_back(&input);
-  }
-  return inputs;
-}
 
 OpenExtents open_extents(const std::vector<const ValueInfoProto*>& inputs, const std::vector<Profile>& profiles) {
   std::vector<std::optional<Axes>> axes;

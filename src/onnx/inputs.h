@@ -8,9 +8,6 @@
 
 namespace ingot::onnx {
 
-/// The inputs that a caller feeds: those that are not also initializers.
-std::vector<const ValueInfoProto*> fed_inputs(const GraphProto& graph);
-
 struct OpenExtent {
   Symbol symbol;
   bool given = true;  ///< Otherwise some profile leaves it to its default range.

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/extent.h"
+
 namespace ingot::onnx {
 
 // Far above any real model, so that a hostile file is refused quickly and in little memory. docs/onnx.md lists them.
@@ -18,5 +20,8 @@ inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 48;
 
 inline constexpr std::int64_t kOldestOpset = 7;
 inline constexpr std::int64_t kNewestOpset = 28;
+
+/// Throws past the limits on rank and size.
+void require_within_limits(const Shape& shape);
 
 }  // namespace ingot::onnx

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "onnx/emitter.h"
+#include "onnx/errors.h"
 #include "onnx/proto.h"
 
 namespace ingot::onnx {
@@ -88,15 +89,5 @@ class NodeImport : public Emitter {
 
 /// Counts a negative axis from the end. Throws if it is out of range.
 int normalized_axis(std::int64_t axis, int rank);
-
-template <class... Args>
-Error invalid(std::string_view pattern, const Args&... args) {
-  return error(ErrorCode::kInvalidModel, pattern, args...);
-}
-
-template <class... Args>
-Error unsupported(std::string_view pattern, const Args&... args) {
-  return error(ErrorCode::kUnsupported, pattern, args...);
-}
 
 }  // namespace ingot::onnx

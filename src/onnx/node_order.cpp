@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "base/error.h"
+#include "onnx/errors.h"
 
 namespace ingot::onnx {
 namespace {
@@ -31,8 +31,7 @@ std::vector<std::string_view> names_read(const NodeProto& node) {
 std::unordered_map<std::string_view, std::size_t> producers_by_name(const GraphProto& graph) {
   std::unordered_set<std::string_view> given;
   for (const ValueInfoProto& input : graph.inputs) {
-    if (!given.insert(input.name).second)
-      throw error(ErrorCode::kInvalidModel, "two inputs are named '{}'", input.name);
+    if (!given.insert(input.name).second) throw invalid("two inputs are named '{}'", input.name);
   }
   for (const TensorProto& initializer : graph.initializers) given.insert(initializer.name);
 
@@ -40,8 +39,7 @@ std::unordered_map<std::string_view, std::size_t> producers_by_name(const GraphP
   for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
     for (const std::string_view name : graph.nodes[index].outputs) {
       if (!name.empty() && (given.contains(name) || !producers.emplace(name, index).second)) {
-        throw error(ErrorCode::kInvalidModel, "tensor '{}' is defined twice, the second time by node '{}'", name,
-                    node_name(graph, index));
+        throw invalid("tensor '{}' is defined twice, the second time by node '{}'", name, node_name(graph, index));
       }
     }
   }
@@ -91,8 +89,8 @@ std::vector<std::size_t> node_order(const GraphProto& graph) {
       const std::size_t source = sources[index].back();
       sources[index].pop_back();
       if (states[source] == State::kOpen) {
-        throw error(ErrorCode::kInvalidModel, "the graph has a cycle: node '{}' needs node '{}', which needs it",
-                    node_name(graph, index), node_name(graph, source));
+        throw invalid("the graph has a cycle: node '{}' needs node '{}', which needs it", node_name(graph, index),
+                      node_name(graph, source));
       }
       if (states[source] == State::kNeeded) stack.push_back(source);
     }

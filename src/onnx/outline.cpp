@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "onnx/inputs.h"
 #include "onnx/node_order.h"
 
 namespace ingot::onnx {

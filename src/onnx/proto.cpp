@@ -1,6 +1,8 @@
 #include "onnx/proto.h"
 
-#include "base/error.h"
+#include <set>
+
+#include "onnx/errors.h"
 #include "onnx/limits.h"
 #include "onnx/wire.h"
 
@@ -62,7 +64,7 @@ class ModelParser {
   void count(std::size_t bytes) {
     entries_ += 1 + bytes / 64;
     if (entries_ > kMaxEntries) {
-      throw error(ErrorCode::kUnsupported, "the model passes the limit of {} names and attributes", kMaxEntries);
+      throw unsupported("the model passes the limit of {} names and attributes", kMaxEntries);
     }
   }
 
@@ -106,7 +108,7 @@ class ModelParser {
 
   GraphProto graph(std::string_view message, int depth) {
     if (depth > kMaxNesting) {
-      throw error(ErrorCode::kUnsupported, "subgraphs are nested past the limit of {} levels", kMaxNesting);
+      throw unsupported("subgraphs are nested past the limit of {} levels", kMaxNesting);
     }
     count(sizeof(GraphProto));
     GraphProto graph{.message = message};
@@ -124,7 +126,7 @@ class ModelParser {
   }
 
   NodeProto node(std::string_view message, int depth) {
-    if (++nodes_ > kMaxNodes) throw error(ErrorCode::kUnsupported, "the model passes the limit of {} nodes", kMaxNodes);
+    if (++nodes_ > kMaxNodes) throw unsupported("the model passes the limit of {} nodes", kMaxNodes);
     NodeProto node;
     for (WireReader reader(message); reader.next();) {
       switch (reader.field()) {
@@ -204,9 +206,7 @@ class ModelParser {
 
 /// Names the files that are most often given in place of a model.
 void reject_other_formats(std::string_view bytes, const std::string& label) {
-  const auto not_onnx = [&](std::string_view what) {
-    return error(ErrorCode::kInvalidModel, "{} is {}, not an ONNX model", label, what);
-  };
+  const auto not_onnx = [&](std::string_view what) { return invalid("{} is {}, not an ONNX model", label, what); };
   if (bytes.empty()) throw not_onnx("empty").hint("export or download the model again");
   if (bytes.starts_with("version https://git-lfs")) {
     throw not_onnx("a Git LFS pointer").hint("run `git lfs pull` in its repository to fetch the model");
@@ -232,23 +232,21 @@ ModelProto parse_model(std::string_view bytes, const std::string& label) {
     // The opsets follow the graph, so a file that is cut between two fields lacks them.
     if (model && !model->opsets.empty()) return std::move(*model);
     if (starts_as_onnx) {
-      throw error(ErrorCode::kInvalidModel, "{} is truncated or incomplete: it has no {}", label,
-                  model ? "opset" : "graph")
+      throw invalid("{} is truncated or incomplete: it has no {}", label, model ? "opset" : "graph")
           .hint("export or download the model again");
     }
   } catch (const protozero::end_of_buffer_exception&) {
     if (starts_as_onnx) {
-      throw error(ErrorCode::kInvalidModel, "{} is truncated: it ends after {} bytes, in the middle of the model",
-                  label, bytes.size())
+      throw invalid("{} is truncated: it ends after {} bytes, in the middle of the model", label, bytes.size())
           .hint("export or download the model again");
     }
   } catch (const protozero::exception&) {
     if (starts_as_onnx) {
-      throw error(ErrorCode::kInvalidModel, "{} is damaged: it starts as an ONNX model but cannot be parsed", label)
+      throw invalid("{} is damaged: it starts as an ONNX model but cannot be parsed", label)
           .hint("export or download the model again");
     }
   }
-  throw error(ErrorCode::kInvalidModel, "{} is not an ONNX model", label)
+  throw invalid("{} is not an ONNX model", label)
       .hint("export the model to ONNX first, for example with torch.onnx.export");
 }
 
@@ -304,6 +302,16 @@ std::vector<ValueInfoProto> declared_types(const GraphProto& graph) {
     return infos;  // They only refine a report, so damage among them is no further blocker.
   }
   return infos;
+}
+
+std::vector<const ValueInfoProto*> fed_inputs(const GraphProto& graph) {
+  std::set<std::string_view> weights;
+  for (const TensorProto& initializer : graph.initializers) weights.insert(initializer.name);
+  std::vector<const ValueInfoProto*> inputs;
+  for (const ValueInfoProto& input : graph.inputs) {
+    if (!weights.contains(input.name)) inputs.push_back(&input);
+  }
+  return inputs;
 }
 
 const FunctionProto* find_function(const ModelProto& model, const NodeProto& node) {

@@ -88,6 +88,9 @@ ModelProto parse_model(std::string_view bytes, const std::string& label);
 /// What the graph says of the types of its inner tensors and outputs, as far as that can be read. Ingot infers its own.
 std::vector<ValueInfoProto> declared_types(const GraphProto& graph);
 
+/// The inputs that a caller feeds: those that are not also initializers.
+std::vector<const ValueInfoProto*> fed_inputs(const GraphProto& graph);
+
 /// The model's function that a node calls, or null.
 const FunctionProto* find_function(const ModelProto& model, const NodeProto& node);
 

@@ -4,7 +4,6 @@
 #include <protozero/exception.hpp>
 #include <stdexcept>
 
-#include "onnx/inputs.h"
 #include "onnx/limits.h"
 #include "onnx/node_order.h"
 #include "onnx/rules/rules.h"

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "base/error.h"
+#include "onnx/errors.h"
 #include "onnx/limits.h"
 #include "onnx/wire.h"
 
@@ -34,8 +34,7 @@ std::uint64_t parse_byte_count(std::string_view key, std::string_view text) {
   std::uint64_t value = 0;
   const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (status != std::errc() || end != text.data() + text.size()) {
-    throw error(ErrorCode::kInvalidModel, "its external data has the {} '{}', which is not a number of bytes", key,
-                text);
+    throw invalid("its external data has the {} '{}', which is not a number of bytes", key, text);
   }
   return value;
 }
@@ -52,16 +51,16 @@ void read_external_entry(std::string_view message, TensorHeader& header) {
 }
 
 void append_axis(Dims& dims, std::int64_t size) {
-  if (dims.size() == kMaxRank) throw error(ErrorCode::kUnsupported, "its rank passes the limit of {}", kMaxRank);
+  if (dims.size() == kMaxRank) throw unsupported("its rank passes the limit of {}", kMaxRank);
   dims.push_back(size);
 }
 
 std::int64_t checked_element_count(const Dims& dims) {
   std::int64_t product = 1;
   for (const std::int64_t size : dims) {
-    if (size < 0) throw error(ErrorCode::kInvalidModel, "its shape {} has a negative extent", dims);
+    if (size < 0) throw invalid("its shape {} has a negative extent", dims);
     if (__builtin_mul_overflow(product, std::max<std::int64_t>(size, 1), &product) || product > kMaxElements) {
-      throw error(ErrorCode::kInvalidModel, "its shape {} passes the limit of 2^48 elements", dims);
+      throw invalid("its shape {} passes the limit of 2^48 elements", dims);
     }
   }
   return element_count(dims);
@@ -128,10 +127,9 @@ DType element_type(std::int64_t number) {
       "float8e5m2", "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",
       "float8e8m0", "uint2",          "int2",     "float6e2m3",   "float6e3m2"};
   if (number != 8 && (number < 14 || number >= 14 + std::ssize(kNamesFrom14))) {
-    throw error(ErrorCode::kInvalidModel, "{} is not the number of an element type", number);
+    throw invalid("{} is not the number of an element type", number);
   }
-  throw error(ErrorCode::kUnsupported, "the element type {} is not supported",
-              number == 8 ? "string" : kNamesFrom14.at(number - 14));
+  throw unsupported("the element type {} is not supported", number == 8 ? "string" : kNamesFrom14.at(number - 14));
 }
 
 Tensor WeightReader::read(const TensorProto& proto) {
@@ -141,7 +139,7 @@ Tensor WeightReader::read(const TensorProto& proto) {
     bytes_read_ += tensor.bytes();
     return decoded_[proto.message.data()] = tensor;
   } catch (const protozero::exception&) {
-    throw error(ErrorCode::kInvalidModel, "tensor '{}' is damaged and cannot be parsed", proto.name);
+    throw invalid("tensor '{}' is damaged and cannot be parsed", proto.name);
   } catch (const Error& cause) {
     throw error(cause.code(), "tensor '{}': {}", proto.name, cause.what());
   }
@@ -162,8 +160,8 @@ Tensor WeightReader::read_dense(std::string_view message) {
     const auto file = external_file(header.location);
     const std::uint64_t length = header.length.value_or(needed);
     if (header.offset > file->bytes().size() || length > file->bytes().size() - header.offset) {
-      throw error(ErrorCode::kInvalidModel, "it needs {} bytes at offset {} of '{}', which has only {}", length,
-                  header.offset, header.location, file->bytes().size())
+      throw invalid("it needs {} bytes at offset {} of '{}', which has only {}", length, header.offset, header.location,
+                    file->bytes().size())
           .hint("copy or download the external data again");
     }
     bytes = file->bytes().substr(header.offset, length);
@@ -176,8 +174,7 @@ Tensor WeightReader::read_dense(std::string_view message) {
     bytes = listed;
   }
   if (bytes.size() != needed) {
-    throw error(ErrorCode::kInvalidModel, "it holds {} bytes, but {}{} needs {}", bytes.size(), dtype, header.dims,
-                needed);
+    throw invalid("it holds {} bytes, but {}{} needs {}", bytes.size(), dtype, header.dims, needed);
   }
 
   if (needed == 0) return {dtype, header.dims};
@@ -213,11 +210,11 @@ Tensor WeightReader::read_sparse(std::string_view message) {
   }
   const std::int64_t count = checked_element_count(dims);
   if (count > kMaxSparseElements) {
-    throw error(ErrorCode::kUnsupported, "its shape {} passes the limit of 2^28 elements for a sparse tensor", dims);
+    throw unsupported("its shape {} passes the limit of 2^28 elements for a sparse tensor", dims);
   }
   const Dims indexed = indices.rank() == 2 ? dims : Dims{count};
   if (!values.defined() || !indices.defined() || indices.size() != values.size() * std::ssize(indexed)) {
-    throw error(ErrorCode::kInvalidModel, "its values and indices do not match");
+    throw invalid("its values and indices do not match");
   }
 
   Tensor dense = Tensor::zeros(values.dtype(), dims);
@@ -227,7 +224,7 @@ Tensor WeightReader::read_sparse(std::string_view message) {
     std::int64_t offset = 0;
     for (const std::int64_t size : indexed) {
       const std::int64_t index = indices.integer_at(next_index++);
-      if (index < 0 || index >= size) throw error(ErrorCode::kInvalidModel, "index {} is outside {}", index, dims);
+      if (index < 0 || index >= size) throw invalid("index {} is outside {}", index, dims);
       offset = offset * size + index;
     }
     std::memcpy(static_cast<char*>(dense.data()) + offset * width, static_cast<const char*>(values.data()) + i * width,
@@ -243,7 +240,7 @@ std::shared_ptr<const MappedFile> WeightReader::external_file(const std::string&
                 location);
   }
   const auto outside = [&] {
-    return error(ErrorCode::kInvalidModel, "its external data '{}' is outside the model's folder", location)
+    return invalid("its external data '{}' is outside the model's folder", location)
         .hint("keep the data beside the model as a file, not as a link to another folder");
   };
   if (location.starts_with('/') || ("/" + location + "/").find("/../") != std::string::npos) throw outside();

@@ -1,4 +1,5 @@
 #include "graph/ops/matmul.h"
+#include "onnx/broadcast.h"
 #include "onnx/rules/loop.h"
 #include "onnx/rules/rules.h"
 
@@ -27,6 +28,11 @@ Value* matrices_by_step(NodeImport& n, int input, const Shape& matrices) {
 
 Extent width_of(const NodeImport& n, int input) { return n.input_of_rank(input, 3)->shape()[2]; }
 
+/// A gate has one number for all along this axis, or one for each. An open extent leaves that to the run.
+Value* fit_gate(Emitter& e, Value* gate, int axis, const Extent& each) {
+  return gate->shape()[axis] == 1 ? gate : stretch_axis(e, gate, axis, each);
+}
+
 void require_gates_of_update_rule(const NodeImport& n) {
   const int rule = n.choice("update_rule", "gated_delta", {"linear", "gated", "delta", "gated_delta"});
   const auto require = [&](int input, std::string_view name, bool wanted) {
@@ -48,12 +54,10 @@ Tokens tokens_of(NodeImport& n) {
                 matrices_by_step(n, 2, {heads, 1, floor_div(width_of(n, 2), heads)})};
   if (n.has_input(kDecayInput)) {
     const Extent rows = floor_div(width_of(n, kDecayInput), heads);
-    n.require_one_or_equal(rows, depth);
-    tokens.kept = n.apply(Fn::kExp, {matrices_by_step(n, kDecayInput, {heads, rows, 1})});
+    tokens.kept = fit_gate(n, n.apply(Fn::kExp, {matrices_by_step(n, kDecayInput, {heads, rows, 1})}), 3, depth);
   }
   if (n.has_input(kBetaInput)) {
-    n.require_one_or_equal(width_of(n, kBetaInput), heads);
-    tokens.rates = matrices_by_step(n, kBetaInput, {width_of(n, kBetaInput), 1, 1});
+    tokens.rates = fit_gate(n, matrices_by_step(n, kBetaInput, {width_of(n, kBetaInput), 1, 1}), 2, heads);
   }
   return tokens;
 }

@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "graph/ops/movement.h"
+#include "onnx/rules/convolution.h"
 #include "onnx/rules/linear.h"
 #include "onnx/rules/rules.h"
-#include "onnx/rules/window.h"
 #include "onnx/scope.h"
 
 // The precision stage recognises the forms that `quantize` and `dequantize` emit.

@@ -8,10 +8,11 @@ const Rule* find_rule(std::string_view op_type) {
   static const std::map<std::string_view, Rule> by_name = [] {
     std::map<std::string_view, Rule> rules;
     for (const auto family :
-         {attention_rules, control_rules,   einsum_rules, generator_rules,     index_rules,     linear_attention_rules,
-          linear_rules,    loss_rules,      ngram_rules,  normalization_rules, pointwise_rules, quantization_rules,
-          recurrent_rules, reduction_rules, resize_rules, sampling_rules,      selection_rules, sequence_rules,
-          shape_rules,     signal_rules,    slice_rules,  window_rules}) {
+         {attention_rules,     control_rules,          convolution_rules, einsum_rules,       generator_rules,
+          index_rules,         linear_attention_rules, linear_rules,      loss_rules,         ngram_rules,
+          normalization_rules, pointwise_rules,        pooling_rules,     quantization_rules, recurrent_rules,
+          reduction_rules,     resize_rules,           sampling_rules,    selection_rules,    sequence_rules,
+          shape_rules,         signal_rules,           slice_rules}) {
       for (const Rule& rule : family()) rules.emplace(rule.op_type, rule);
     }
     return rules;

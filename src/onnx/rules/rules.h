@@ -26,6 +26,7 @@ Error refusal_of(const NodeProto& node);
 // One for each file of this folder.
 Rules attention_rules();
 Rules control_rules();
+Rules convolution_rules();
 Rules einsum_rules();
 Rules generator_rules();
 Rules index_rules();
@@ -35,6 +36,7 @@ Rules loss_rules();
 Rules ngram_rules();
 Rules normalization_rules();
 Rules pointwise_rules();
+Rules pooling_rules();
 Rules quantization_rules();
 Rules recurrent_rules();
 Rules reduction_rules();
@@ -45,6 +47,5 @@ Rules sequence_rules();
 Rules shape_rules();
 Rules signal_rules();
 Rules slice_rules();
-Rules window_rules();
 
 }  // namespace ingot::onnx

@@ -3,6 +3,7 @@
 #include "graph/loops.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
+#include "onnx/rules/convolution.h"
 #include "onnx/rules/rules.h"
 #include "onnx/rules/window.h"
 

@@ -5,13 +5,20 @@
 
 namespace ingot::onnx {
 
-/// The spatial extents of a convolution's weights.
-Dims filter_size(const NodeImport& n, const Value& weights);
-
 /// The node's strides, dilations and explicit pads, for a window of this size.
 Window explicit_window(const NodeImport& n, Dims size);
 
-/// A convolution with the node's attributes, without a bias.
-Value* convolve(NodeImport& n, Value* x, Value* weights);
+/// The same with the pads that `auto_pad` gives it over `x`.
+Window sliding_window(const NodeImport& n, const Value& x, const Dims& size);
+
+enum class AutoPad { kNotSet, kValid, kSameUpper, kSameLower };
+AutoPad auto_pad_of(const NodeImport& n);
+/// Splits `total` between the two ends of an axis.
+void share_padding(Window& window, int axis, const Extent& total, bool more_after);
+
+/// The extent that one window covers, with its dilation.
+std::int64_t reach(const Window& window, int axis);
+/// The list itself, if it has `count` numbers from `least` to 2^31 - 1.
+Dims checked_list(Dims list, std::string_view name, std::size_t count, std::int64_t least);
 
 }  // namespace ingot::onnx
