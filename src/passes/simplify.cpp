@@ -1,7 +1,6 @@
 #include "passes/simplify.h"
 
-#include <unordered_set>
-
+#include "graph/origins.h"
 #include "passes/rules.h"
 
 namespace ingot {
@@ -11,13 +10,6 @@ passes::Rules joined(std::initializer_list<passes::Rules> sets) {
   passes::Rules all;
   for (const passes::Rules& rules : sets) all.insert(all.end(), rules.begin(), rules.end());
   return all;
-}
-
-void drop_repeated_origins(Graph& graph) {
-  for (Node& node : graph.nodes()) {
-    std::unordered_set<std::string> seen;
-    std::erase_if(node.origins, [&](const std::string& origin) { return !seen.insert(origin).second; });
-  }
 }
 
 }  // namespace
@@ -42,7 +34,7 @@ void simplify(Graph& graph, const SimplifyOptions& options) {
   run({slice_moving_rules()});
 
   graph.remove_dead();
-  drop_repeated_origins(graph);
+  for (Node& node : graph.nodes()) drop_repeated_origins(node.origins);
 }
 
 }  // namespace ingot

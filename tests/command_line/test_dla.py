@@ -98,6 +98,13 @@ def test_the_report_places_every_node(ingot, pictures):
     assert re.search(r"\d% of the arithmetic is on dla:xavier, in 2 pieces", ingot("inspect", "model.engine").stdout)
 
 
+def test_a_node_that_was_split_and_joined_again_is_named_once(ingot, write_model):
+    model = write_model("""g (float[2,2] rows) => (float[1,2] z) <float[2] v = {1, 2}, int64[1] axes = {0}> {
+        [y] y = MatMul(rows, v)  [x] z = Unsqueeze(y, axes) }""")
+    moved = json.loads(ingot("inspect", model, "--target", "dla:orin", "--json").stdout)["moved"]
+    assert moved[-1]["name"] == "y + x"
+
+
 def test_ingotexec_takes_the_flags_of_a_jetson(ingot, pictures):
     ingotexec = type(ingot)(ingot.path.with_name("ingotexec"))
     flags = ["--onnx=model.onnx", "--duration=0", "--warmUp=0", "--useDLACore=1", "--inputIOFormats=fp16:dla_hwc4"]

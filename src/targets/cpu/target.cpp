@@ -8,6 +8,7 @@
 #include "graph/ops/control.h"
 #include "graph/ops/dynamic.h"
 #include "graph/ops/reduce.h"
+#include "graph/origins.h"
 #include "targets/cpu/anchors.h"
 #include "targets/cpu/items.h"
 #include "targets/cpu/programs.h"
@@ -17,12 +18,6 @@
 namespace ingot {
 namespace cpu {
 namespace {
-
-void append_new(std::vector<std::string>& names, const std::vector<std::string>& more) {
-  for (const std::string& name : more) {
-    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
-  }
-}
 
 Fusion fusion_of_one(Node* node) {
   Fusion fusion{Fusion::Kind::kAnchored, node, {node}, node->inputs(), node->outputs()};
@@ -57,7 +52,7 @@ void lower(Planner& planner, const Fusion& fusion) {
 LayerRecord layer_of(Planner& planner, const std::vector<Node*>& nodes, const Values& inputs, const Values& outputs) {
   LayerRecord layer;
   for (const Node* node : nodes) {
-    append_new(layer.origins, node->origins);
+    add_origins(layer.origins, node->origins);
     if (multiplies_int8(*node)) layer.arithmetic = DType::kInt8;
     if (!has_kernel(*node) && !node->inputs().empty()) layer.arithmetic = node->inputs().back()->dtype();
   }
@@ -77,7 +72,7 @@ std::vector<LayerRecord> completed_layers(Plan& plan, const std::vector<LayerRec
     Step& step = plan.steps[i];
     const bool continues = i > 0 && plan.steps[i - 1].chained;
     if (continues) {
-      append_new(layers.back().origins, planned[step.layer].origins);
+      add_origins(layers.back().origins, planned[step.layer].origins);
       layers.back().outputs = planned[step.layer].outputs;
       layers.back().bytes += (planned[step.layer].bytes - 2 * plan.buffers[step.inputs[0].buffer].bytes) * plan.items;
       if (planned[step.layer].arithmetic == DType::kInt8) layers.back().arithmetic = DType::kInt8;

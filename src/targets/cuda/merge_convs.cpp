@@ -5,6 +5,7 @@
 #include "graph/interpreter.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/window.h"
+#include "graph/origins.h"
 
 namespace ingot::cuda {
 namespace {
@@ -70,7 +71,7 @@ Value* merge_summed_convs(const Node& sum, GraphBuilder& builder, const Gpu& gpu
     return nullptr;
 
   std::vector<std::string> origins = first->origins;
-  for (const auto* more : {&second->origins, &sum.origins}) origins.insert(origins.end(), more->begin(), more->end());
+  for (const auto* more : {&second->origins, &sum.origins}) add_origins(origins, *more);
   Value* joined =
       builder.add(Concat{1}, {strided_operand(*first->conv, builder), strided_operand(*second->conv, builder)});
   joined->narrowed = narrowed[0];

@@ -6,6 +6,7 @@
 #include "graph/ops/reduce.h"
 #include "graph/ops/views.h"
 #include "graph/ops/window.h"
+#include "graph/origins.h"
 #include "passes/match.h"
 #include "passes/rules.h"
 #include "targets/dla/chip.h"
@@ -193,6 +194,7 @@ void rewrite_for_dla(Graph& graph, const std::function<bool(const Node&)>& wante
     }
   }
   rewriter.sweep(passes::view_rules());
+  for (Node& node : graph.nodes()) drop_repeated_origins(node.origins);
 }
 
 }  // namespace ingot::dla

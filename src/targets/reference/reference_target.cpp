@@ -1,7 +1,6 @@
-#include <set>
-
 #include "graph/ops/matmul.h"
 #include "graph/ops/window.h"
+#include "graph/origins.h"
 #include "passes/fusion.h"
 #include "runtime/reference_stage.h"
 #include "targets/reference/simulation.h"
@@ -27,11 +26,8 @@ Extent count_operations(const Node& node) {
 
 LayerRecord record_layer(const Fusion& fusion) {
   LayerRecord layer;
-  std::set<std::string> named;
   for (const Node* node : fusion.nodes) {
-    for (const std::string& origin : node->origins) {
-      if (named.insert(origin).second) layer.origins.push_back(origin);
-    }
+    add_origins(layer.origins, node->origins);
     layer.operations += count_operations(*node);
   }
   for (const Values* values : {&fusion.inputs, &fusion.outputs}) {

@@ -15,6 +15,7 @@
 #include "graph/ops/resize.h"
 #include "graph/ops/sources.h"
 #include "graph/ops/views.h"
+#include "graph/origins.h"
 #include "passes/gpu_fusion.h"
 #include "targets/cuda/lowering/attention.h"
 #include "targets/cuda/lowering/contraction.h"
@@ -92,11 +93,7 @@ bool is_narrowed(const Graph& graph) {
 Layer lower_fusion(const Site& site) {
   const Fusion& fusion = *site.fusion;
   Layer layer;
-  for (const Node* node : fusion.nodes) {
-    for (const std::string& origin : node->origins) {
-      if (std::ranges::count(layer.record.origins, origin) == 0) layer.record.origins.push_back(origin);
-    }
-  }
+  for (const Node* node : fusion.nodes) add_origins(layer.record.origins, node->origins);
   for (const Value* output : fusion.outputs) layer.record.outputs.push_back(output->name);
   layer.record.bytes = site.bytes();
   if (fusion.kind == Fusion::Kind::kAnchored) {
@@ -126,7 +123,7 @@ LayerRecord joined_record(std::span<const Layer> layers) {
   record.origins.clear();
   record.operations = 0;
   for (const Layer& layer : layers) {
-    record.origins.insert(record.origins.end(), layer.record.origins.begin(), layer.record.origins.end());
+    add_origins(record.origins, layer.record.origins);
     record.operations += layer.record.operations;
     if (layer.record.operations != 0) record.arithmetic = layer.record.arithmetic;
   }
