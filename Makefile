@@ -63,6 +63,7 @@ operators: all $(VENV)/installed
 lint: configure-python
 	@scripts/install-packages lint
 	@echo clang-format && clang-format-14 --dry-run --Werror $(CLANG_FORMATTED)
+	DENO_NO_UPDATE_CHECK=1 $(VENV)/bin/deno lint --config tools/report/deno.json
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	@echo mypy && $(VENV)/bin/mypy $(TYPED_PYTHON)

@@ -18,11 +18,11 @@ function filled(element, attributes, children) {
 
 /** Children may be nested arrays, and falsy ones are left out. */
 export function html(tag, attributes = {}, ...children) {
-  return filled(document.createElement(tag), attributes, children);
+  return filled(globalThis.document.createElement(tag), attributes, children);
 }
 
 export function svg(tag, attributes = {}, ...children) {
-  return filled(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
+  return filled(globalThis.document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 }
 
 export function note(text) {

@@ -110,7 +110,7 @@ export function graphSection(plan) {
   for (const node of nodes) node.element = drawNode(plan, node);
   for (const edge of edges) edge.element = drawEdge(edge);
   const viewport = new Viewport(svg('g', {}, [...edges, ...nodes].map((part) => part.element)), size);
-  requestAnimationFrame(() => viewport.fit());
+  globalThis.requestAnimationFrame(() => viewport.fit());
 
   plan.onChoice((layer, reveal) => {
     const chosen = nodes.find((node) => node.layer === layer);

@@ -29,10 +29,10 @@ function columnEnds(count, edges, length) {
 }
 
 function placeByDagre(nodes, edges) {
-  const graph = new window.dagre.graphlib.Graph().setGraph({nodesep: GAP, ranksep: GAP, edgesep: GAP / 2});
+  const graph = new globalThis.dagre.graphlib.Graph().setGraph({nodesep: GAP, ranksep: GAP, edgesep: GAP / 2});
   for (const node of nodes) graph.setNode(node.place, {...NODE});
   for (const edge of edges) graph.setEdge(edge.from, edge.to, {});
-  window.dagre.layout(graph);
+  globalThis.dagre.layout(graph);
   for (const node of nodes) ({x: node.x, y: node.y} = graph.node(node.place));
   for (const edge of edges) edge.points = graph.edge(edge.from, edge.to).points;
   return graph.graph();
@@ -58,7 +58,7 @@ function placeColumns(nodes, edges, length) {
   for (const [column, end] of columnEnds(nodes.length, edges, Math.round(length)).entries()) {
     const members = nodes.slice(start, end);
     const inner = edges.filter((edge) => edge.from >= start && edge.to < end);
-    const extent = (window.dagre ? placeByDagre : placeInOrder)(members, inner);
+    const extent = (globalThis.dagre ? placeByDagre : placeInOrder)(members, inner);
     for (const node of members) Object.assign(node, {column, gutter: size.width - GUTTER / 2});
     for (const point of [...members, ...inner.flatMap((edge) => edge.points)]) point.x += size.width;
     size.width += extent.width + GUTTER;

@@ -73,6 +73,7 @@ function modelPage({title, model, warnings}) {
   ];
 }
 
+const {document} = globalThis;
 const pageData = JSON.parse(document.getElementById('data').textContent);
 document.title = `${pageData.title} · Ingot`;
 document.querySelector('main').append(html('div', {}, pageData.model ? modelPage(pageData) : enginePage(pageData)));

@@ -54,9 +54,9 @@ export class Viewport {
       if (Math.hypot(right, down) > LEAST_DRAG_PIXELS) this.element.setPointerCapture(event.pointerId);
       this.moveTo(x + right, y + down, this.scale);
     };
-    window.addEventListener('pointermove', follow, {signal: ended.signal});
+    globalThis.addEventListener('pointermove', follow, {signal: ended.signal});
     for (const end of ['pointerup', 'pointercancel']) {
-      window.addEventListener(end, () => ended.abort(), {signal: ended.signal});
+      globalThis.addEventListener(end, () => ended.abort(), {signal: ended.signal});
     }
   }
 }
