@@ -85,19 +85,14 @@ class OptionReader {
 
 /// "chw16", or with a type, "int8:dla_linear".
 TensorFormat format_named(const std::string& text) {
-  using Layout = TensorFormat::Layout;
-  static const std::map<std::string, Layout> kLayouts{{"chw16", Layout::kChw16},
-                                                      {"chw32", Layout::kChw32},
-                                                      {"dla_linear", Layout::kDlaLinear},
-                                                      {"dla_hwc4", Layout::kDlaHwc4}};
   const std::size_t colon = text.find(':');
-  const auto layout = kLayouts.find(text.substr(colon + 1));
-  if (layout == kLayouts.end()) {
+  const auto layout = tools::find_layout(text.substr(colon + 1));
+  if (!layout) {
     throw tools::bad_argument("'{}' is no format", text)
         .hint("give chw16, chw32, dla_linear or dla_hwc4, after float16: or int8: if you like");
   }
-  if (colon != std::string::npos) return {layout->second, dtype_named(text.substr(0, colon))};
-  return {layout->second, layout->second == Layout::kChw32 ? DType::kInt8 : DType::kFloat16};
+  if (colon != std::string::npos) return {*layout, dtype_named(text.substr(0, colon))};
+  return {*layout, *layout == TensorFormat::Layout::kChw32 ? DType::kInt8 : DType::kFloat16};
 }
 
 void read_precision_options(const OptionReader& given, BuildOptions& options) {

@@ -37,6 +37,9 @@ TargetChain make_chain(const std::string& name) {
     throw error(ErrorCode::kInvalidArgument, "{} cannot share an engine with other targets", name)
         .hint("name it alone");
   }
+  if (std::string why_not; name == "cuda" && !cuda::find_device(&why_not)) {
+    throw Error(ErrorCode::kDevice, why_not).hint("to build for a GPU elsewhere, name it: cuda:sm_87, say");
+  }
   TargetChain chain;
   if (name == "cuda" || named_architecture(name) != 0) {
     chain.push_back(make_cuda_target(named_architecture(name)));

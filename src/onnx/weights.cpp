@@ -141,6 +141,7 @@ Tensor WeightReader::read(const TensorProto& proto) {
   } catch (const protozero::exception&) {
     throw invalid("tensor '{}' is damaged and cannot be parsed", proto.name);
   } catch (const Error& cause) {
+    if (cause.code() == ErrorCode::kFile) throw;  // Every tensor in that file has the same fault, which is said once.
     throw error(cause.code(), "tensor '{}': {}", proto.name, cause.what());
   }
 }
@@ -247,7 +248,7 @@ std::shared_ptr<const MappedFile> WeightReader::external_file(const std::string&
 
   const std::string path = real_path(folder_ + "/" + location);
   if (path.empty() || location.empty()) {
-    throw error(ErrorCode::kFile, "its external data '{}' is missing from '{}'", location, folder_)
+    throw error(ErrorCode::kFile, "the model's external data '{}' is missing from '{}'", location, folder_)
         .hint("copy that file along with the model");
   }
   const std::string folder = real_path(folder_);

@@ -94,6 +94,15 @@ def test_resize_crop_and_normalisation_match_pillow(through, picture, flags, siz
     np.testing.assert_allclose(got[0], ((pixels / 255 - [0.1, 0.2, 0.3]) / 0.5).transpose(2, 0, 1), atol=2.01 / 255)
 
 
+def test_normalisation_that_cannot_be_meant_is_refused(ingot, write_model, picture):
+    picture.save("a.png")
+    model = write_model("g (float[1,3,8,8] x) => (float[1,3,8,8] y) { y = Relu(x) }")
+    assert "--scale 1" in ingot.refuses("run", model, "-i", "a.png", "--mean", "124,116,104")
+    assert "warning" not in ingot("run", model, "-i", "a.png", "--mean", "124,116,104", "--scale", "1").stderr
+    model = write_model("g (uint8[1,3,8,8] x) => (uint8[1,3,8,8] y) { y = Identity(x) }")
+    assert "plain pixels" in ingot.refuses("run", model, "-i", "a.png", "--scale", "0.5")
+
+
 def test_several_images_form_a_batch(through):
     Image.new("RGB", (5, 5), (255, 0, 0)).save("red.png")
     Image.new("RGB", (9, 7), (0, 0, 255)).save("blue.png")

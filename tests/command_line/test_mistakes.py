@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import onnx
+
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 96814\n"
 
 
@@ -33,6 +35,12 @@ def test_a_file_that_is_no_model(ingot, digits_model, command, contents, cause):
     assert message.count("error:") == 1 and "bad.onnx" in message
     assert re.search(cause, message)
     assert sorted(os.listdir()) == before and Path("old.engine").read_text() == "precious"
+
+
+def test_weights_that_were_left_behind_are_named_once(ingot, digits_model):
+    onnx.save(onnx.load(digits_model), "m.onnx", save_as_external_data=True, location="m.onnx.data", size_threshold=0)
+    os.remove("m.onnx.data")
+    assert ingot.refuses("build", "m.onnx", "-o", "e").count("'m.onnx.data' is missing") == 1
 
 
 def test_unknown_operators_are_all_named(ingot, write_model):
@@ -63,6 +71,15 @@ def test_a_wrong_input(ingot, source, arrays, words, request):
     assert os.listdir() == ["in.npz"]
 
 
+@pytest.mark.parametrize(
+    ("name", "shape", "hint"),
+    [("arr_0", (1, 1, 8, 8), "NAME=x"), ("image", (1, 8, 8, 1), "(0, 3, 1, 2)"), ("image", (1, 8, 8), "x[None]")],
+)
+def test_a_nearly_right_input_gets_the_cure(ingot, digits_engine, name, shape, hint):
+    np.savez("in.npz", **{name: np.zeros(shape, np.float32)})
+    assert hint in ingot.refuses("run", digits_engine, "-i", "in.npz")
+
+
 def test_a_shape_outside_the_profile_gets_the_range(ingot, digits_engine):
     np.save("x.npy", np.zeros((9, 1, 8, 8), np.float32))
     assert "1 to 8" in ingot.refuses("run", digits_engine, "-i", "x.npy")
@@ -88,10 +105,22 @@ def test_a_wrong_flag(ingot, digits_model, flags, words):
     assert os.listdir() == []
 
 
+def test_cuda_without_a_gpu_points_to_a_named_one(ingot, digits_model, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert "cuda:sm_87" in ingot.refuses("build", digits_model, "-o", "e", "--target", "cuda")
+
+
+def test_image_flags_without_an_image_get_a_warning(ingot, digits_model, images):
+    np.save("x.npy", images)
+    for command in (["build", "-o", "e"], ["run", "-i", "x.npy"]):
+        assert "no effect: --mean" in ingot(*command, digits_model, "--mean", "0.5").stderr
+
+
 def test_a_missing_command_or_input_flag(ingot, digits_engine):
     Path("cat.jpg").touch()
     assert "--input cat.jpg" in ingot.refuses("run", digits_engine, "cat.jpg")
     assert "build, run" in ingot.refuses(digits_engine)
+    assert "--json > out.json" in ingot.refuses("inspect", digits_engine, "--json", "out.json")
 
 
 @pytest.mark.parametrize("shape", [(20, 5, 5), (7,), (2, 3, 8, 8)])
@@ -106,7 +135,10 @@ def test_a_stray_array_among_the_samples_is_named(ingot, digits_model, images, s
 def test_the_model_is_never_overwritten(ingot, digits_model):
     Path("m.onnx").write_bytes(digits_model.read_bytes())
     assert "destroy" in ingot.refuses("build", "m.onnx", "-o", "./m.onnx")
+    assert "destroy" in ingot.refuses("build", "m.onnx", "-o", "e", "--timing-cache", "m.onnx")
     assert Path("m.onnx").read_bytes() == digits_model.read_bytes()
+    Path("m.onnx.data").write_bytes(b"weights")
+    assert "destroy" in ingot.refuses("build", "m.onnx", "-o", "m.onnx.data")
 
 
 def test_inputs_and_samples_are_never_overwritten(ingot, digits_model):
@@ -114,6 +146,7 @@ def test_inputs_and_samples_are_never_overwritten(ingot, digits_model):
     assert "destroy" in ingot.refuses("run", digits_model, "--input", "mine.npz", "--output", "mine.npz")
     assert "destroy" in ingot.refuses("bench", digits_model, "--input", "image=mine.npz", "--json", "mine.npz")
     assert "destroy" in ingot.refuses("build", digits_model, "--data", "mine.npz", "-o", "mine.npz")
+    assert "destroy" in ingot.refuses("build", digits_model, "--calibration-cache", "mine.npz", "-o", "mine.npz")
     assert Path("mine.npz").read_bytes() == b"precious"
 
 

@@ -99,7 +99,8 @@ void require_writable(const std::string& path, const std::string& source) {
   if (path.empty() || path == "-" || is_special_file(path)) return;
   if (is_folder(path)) throw file_error("write", path, EISDIR);
   std::error_code ignored;
-  if (fs::equivalent(path, source, ignored)) {
+  for (const char* suffix : {"", ".data", "_data"}) {  // Exporters name a model's external weights so.
+    if (source.empty() || !fs::equivalent(path, source + suffix, ignored)) continue;
     throw bad_argument("writing '{}' would destroy the file that is being read", path).hint("choose another name");
   }
   const fs::path folder = fs::path(path).parent_path();

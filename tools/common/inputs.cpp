@@ -30,13 +30,31 @@ std::pair<std::string, std::string> name_and_path(const std::string& argument, c
   return {argument.substr(0, cut), argument.substr(cut + 1)};
 }
 
-void require_model_shape(const TensorInfo& input, const Dims& dims) {
+bool fits_model(const TensorInfo& input, const Dims& dims) {
   const auto fits = [](std::int64_t declared, std::int64_t given) { return declared < 0 || declared == given; };
-  if (std::ranges::equal(input.dims, dims, fits)) return;
-  const bool lacks_batch = !input.dims.empty() && std::ranges::equal(std::span(input.dims).subspan(1), dims, fits);
+  return std::ranges::equal(input.dims, dims, fits);
+}
+
+std::string shape_hint(const TensorInfo& input, const Dims& dims) {
+  if (!input.dims.empty()) {
+    Dims batched = dims;
+    batched.insert(batched.begin(), input.dims[0]);
+    if (fits_model(input, batched)) return "add a batch axis, as in x[None]";
+  }
+  if (dims.size() == 4 && fits_model(input, {dims[0], dims[3], dims[1], dims[2]})) {
+    return "put the channels first, as in x.transpose(0, 3, 1, 2)";
+  }
+  if (dims.size() == 4 && fits_model(input, {dims[0], dims[2], dims[3], dims[1]})) {
+    return "put the channels last, as in x.transpose(0, 2, 3, 1)";
+  }
+  return "give it that shape, or export the model and build again for the shape that it has";
+}
+
+void require_model_shape(const TensorInfo& input, const Dims& dims) {
+  if (fits_model(input, dims)) return;
   throw bad_argument("input '{}' has shape {}, but the model takes [{}]", input.name, dims_text(dims),
                      joined(input.shape))
-      .hint(lacks_batch ? "add a batch axis, as in x[None]" : "give it that shape, or build for the shape that it has");
+      .hint(shape_hint(input, dims));
 }
 
 }  // namespace
@@ -53,7 +71,8 @@ Signature signature_of_model(const std::string& model_path, const BuildOptions& 
 const TensorInfo& input_named(const Signature& signature, const std::string& name) {
   const auto found = std::ranges::find(signature, name, &TensorInfo::name);
   if (found == signature.end()) {
-    throw bad_argument("the model has no input '{}'", name).hint("its inputs are " + input_names(signature));
+    const char* advice = name == "arr_0" ? "; name each array, as in numpy.savez(file, NAME=x)" : "";
+    throw bad_argument("the model has no input '{}'", name).hint("its inputs are " + input_names(signature) + advice);
   }
   return *found;
 }

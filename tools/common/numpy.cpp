@@ -166,6 +166,8 @@ bool write_zip_entry(zipFile archive, const std::string& name, const Tensor& ten
 
 }  // namespace
 
+bool names_arrays(const std::string& path) { return extension_of(path) == ".npy" || extension_of(path) == ".npz"; }
+
 bool is_npy(std::string_view bytes) { return bytes.starts_with(kNpyMagic); }
 bool is_npz(std::string_view bytes) { return bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6"); }
 

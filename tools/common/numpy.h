@@ -7,6 +7,9 @@
 
 namespace ingot::tools {
 
+/// By its extension.
+bool names_arrays(const std::string& path);
+
 bool is_npy(std::string_view bytes);
 bool is_npz(std::string_view bytes);
 

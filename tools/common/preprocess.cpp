@@ -36,6 +36,14 @@ Image scaled_for(const Image& image, const ImageLayout& layout, const Dims& resi
                  layout.width < 0 ? image.width : layout.width);
 }
 
+/// Models give their means for pixels of 0 to 1 or of 0 to 255, and the wrong kind yields plausible nonsense.
+void require_mean_among_pixels(const Preprocessing& preprocessing) {
+  const double mean = *std::ranges::max_element(preprocessing.mean), brightest = 255 * preprocessing.scale;
+  if (mean <= 2 * brightest) return;
+  throw bad_argument("--mean is {}, but the scaled pixels only reach {:g}", mean, brightest)
+      .hint("for a mean in pixels of 0 to 255, add --scale 1");
+}
+
 void check_preprocessing(const Preprocessing& preprocessing, const TensorInfo& input, std::int64_t channels) {
   for (const auto* values : {&preprocessing.mean, &preprocessing.deviation}) {
     if (values->size() != 1 && std::ssize(*values) != channels) {
@@ -44,14 +52,15 @@ void check_preprocessing(const Preprocessing& preprocessing, const TensorInfo& i
     }
   }
   if (std::ranges::count(preprocessing.deviation, 0.0) > 0) throw bad_argument("--std cannot be zero");
-  if (is_float(input.dtype)) return;
+  if (is_float(input.dtype)) return require_mean_among_pixels(preprocessing);
   if (input.dtype == DType::kInt8 || input.dtype == DType::kBool) {
     throw bad_argument("input '{}' is {}, which cannot hold pixels", input.name, to_string(input.dtype));
   }
   const Preprocessing plain;
-  if (preprocessing.mean != plain.mean || preprocessing.deviation != plain.deviation) {
+  const bool scales = preprocessing.scale != plain.scale && preprocessing.scale != 1;
+  if (scales || preprocessing.mean != plain.mean || preprocessing.deviation != plain.deviation) {
     throw bad_argument("input '{}' is {} and takes plain pixels", input.name, to_string(input.dtype))
-        .hint("leave out --mean and --std");
+        .hint("leave out --scale, --mean and --std");
   }
 }
 

@@ -16,8 +16,6 @@ bool names_image(const std::string& path) {
   return extension == ".jpg" || extension == ".jpeg" || extension == ".png";
 }
 
-bool names_arrays(const std::string& path) { return extension_of(path) == ".npy" || extension_of(path) == ".npz"; }
-
 const Dims& tuned_dims(const TensorInfo& input) { return input.range.opt.empty() ? input.dims : input.range.opt; }
 
 std::int64_t tuned_batch(const TensorInfo& input) { return std::max<std::int64_t>(tuned_dims(input).at(0), 1); }

@@ -5,7 +5,6 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
-#include <optional>
 
 namespace ingot::tools {
 namespace {
@@ -163,6 +162,15 @@ Calibrator parse_calibrator(std::string_view text) {
   if (text == "least-squares") return Calibrator::kLeastSquares;
   throw bad_argument("'{}' is not a calibrator", text)
       .hint("choose auto, entropy, minmax, percentile or least-squares");
+}
+
+std::optional<TensorFormat::Layout> find_layout(std::string_view name) {
+  using Layout = TensorFormat::Layout;
+  if (name == "chw16") return Layout::kChw16;
+  if (name == "chw32") return Layout::kChw32;
+  if (name == "dla_linear") return Layout::kDlaLinear;
+  if (name == "dla_hwc4") return Layout::kDlaHwc4;
+  return std::nullopt;
 }
 
 }  // namespace ingot::tools

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,5 +44,8 @@ std::pair<std::string, ShapeRange> parse_shape_flag(std::string_view text);
 std::uint64_t parse_bytes(std::string_view text, std::uint64_t bare_unit = 1);
 Precision parse_precision(std::string_view text);
 Calibrator parse_calibrator(std::string_view text);
+
+/// "chw16", "chw32", "dla_linear" or "dla_hwc4".
+std::optional<TensorFormat::Layout> find_layout(std::string_view name);
 
 }  // namespace ingot::tools

@@ -1,9 +1,11 @@
 // The command line of `ingot`. Only this file knows CLI11.
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 
 #include "commands.h"
 #include "common/console.h"
+#include "common/numpy.h"
 #include "common/text.h"
 #include "ingot/engine.h"
 #include "usage_hint.h"
@@ -14,6 +16,7 @@ namespace {
 constexpr int kUsageStatus = 2;
 constexpr int kInterruptedStatus = 130;
 constexpr const char* kBuildGroup = "Building";
+constexpr const char* kImageGroup = "Images";
 
 /// Adds flags to one command, under a heading of its help.
 class Flags {
@@ -128,7 +131,7 @@ void add_precision_flags(CLI::App& command, Arguments& arguments) {
 }
 
 void add_image_flags(CLI::App& command, Preprocessing& steps) {
-  Flags images(command, "Images");
+  Flags images(command, kImageGroup);
   images.value("--resize", "N|HxW", "Scale the shorter side to N, or all to HxW, then cut out the model's size",
                [&](const std::string& text) {
                  for (const std::string& part : split(lower_case(text), 'x')) {
@@ -193,6 +196,21 @@ void add_html_flag(CLI::App& command, Arguments& arguments) {
   Flags(command, "Options").text("--html", "FILE", "Write a report as one page that works offline", arguments.html);
 }
 
+std::vector<std::string> flags_given(const CLI::App& command, const std::string& group) {
+  std::vector<std::string> names;
+  for (const CLI::Option* flag : command.get_options()) {
+    if (flag->get_group() == group && flag->count() > 0) names.push_back(flag->get_name());
+  }
+  return names;
+}
+
+/// They are easily taken to apply to arrays too, or to be kept in the engine.
+void warn_of_idle_image_flags(const std::vector<std::string>& flags, const Arguments& arguments) {
+  if (flags.empty() || !std::ranges::all_of(arguments.inputs, names_arrays)) return;
+  if (!arguments.data.empty() && !names_arrays(arguments.data)) return;
+  say(Severity::kWarning, "no image file is read, so these have no effect: " + joined(flags));
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -225,11 +243,9 @@ class CommandLine {
       return kUsageStatus;
     }
     CLI::App* command = app_.get_subcommands()[0];
-    for (const CLI::Option* flag : command->get_options()) {
-      if (flag->get_group() == kBuildGroup && flag->count() > 0)
-        arguments_.build_only_flags.push_back(flag->get_name());
-    }
+    arguments_.build_only_flags = flags_given(*command, kBuildGroup);
     start_log(verbose_ ? Severity::kVerbose : quiet_ ? Severity::kWarning : Severity::kInfo, write_line);
+    warn_of_idle_image_flags(flags_given(*command, kImageGroup), arguments_);
     return actions_.at(command)(arguments_);
   }
 

@@ -25,10 +25,11 @@ std::vector<std::string> files_read(const Arguments& arguments) {
 void require_writable_outputs(const Arguments& arguments) {
   const BuildOptions& build = arguments.build;
   std::set<std::filesystem::path> taken;
-  for (const std::string& path : {arguments.output, arguments.json, arguments.html, arguments.trace,
+  for (const std::string& path : {arguments.output, arguments.json, arguments.html, arguments.trace, build.timing_cache,
                                   build.calibration_cache_output, build.dla.export_path}) {
     if (path.empty()) continue;
     for (const std::string& source : files_read(arguments)) require_writable(path, source);
+    if (path != build.calibration_cache_output) require_writable(path, build.calibration_cache);
     if (!taken.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(path))).second) {
       throw bad_argument("'{}' is named for two outputs", path).hint("give each a file of its own");
     }

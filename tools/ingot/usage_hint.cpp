@@ -17,6 +17,7 @@ std::string usage_hint(const std::string& command, const std::vector<std::string
   if (command.empty()) return "start with a command: build, run, bench, inspect, compare or doctor";
   for (const std::string& word : unexpected) {
     if (builds && precisions.contains(word)) return "write --precision " + word.substr(2);
+    if (command == "inspect" && word.ends_with(".json")) return "--json prints, so write --json > " + word;
     if (command == "run" && word == unexpected[0] && file_exists(word)) return "write --input " + word;
   }
   return fmt::format("see `ingot {} --help`", command);

@@ -107,14 +107,9 @@ void read_pools(FlagList& flags, BuildOptions& options) {
 }
 
 std::vector<BoundaryFormat> read_boundary_formats(FlagList& flags, std::string_view flag) {
-  using Layout = TensorFormat::Layout;
   static const std::map<std::string, DType> kTypes{
       {"fp32", DType::kFloat32}, {"fp16", DType::kFloat16}, {"bf16", DType::kBfloat16}, {"int32", DType::kInt32},
       {"int64", DType::kInt64},  {"uint8", DType::kUint8},  {"bool", DType::kBool},     {"int8", DType::kInt8}};
-  static const std::map<std::string, Layout> kLayouts{{"chw16", Layout::kChw16},
-                                                      {"chw32", Layout::kChw32},
-                                                      {"dla_linear", Layout::kDlaLinear},
-                                                      {"dla_hwc4", Layout::kDlaHwc4}};
   std::vector<BoundaryFormat> formats;
   const auto text = flags.take(flag);
   if (!text) return formats;
@@ -123,15 +118,16 @@ std::vector<BoundaryFormat> read_boundary_formats(FlagList& flags, std::string_v
     const auto choices = split(parts.back(), '+');
     const bool typed = parts.size() == 2 && kTypes.contains(parts[0]);
     const bool plain = std::ranges::count(choices, "chw") > 0 && parts[0] != "int8";
-    const auto padded = std::ranges::find_if(choices, [](const std::string& name) { return kLayouts.contains(name); });
+    const auto padded =
+        std::ranges::find_if(choices, [](const std::string& name) { return find_layout(name).has_value(); });
     if ((parts.size() > 1 && !typed) || (!plain && padded == choices.end())) {
       throw Error(ErrorCode::kUnsupported, fmt::format("{}={} is refused", flag, item))
           .hint(
               "inputs and outputs are plain (chw), in fp32, fp16, bf16, int32, int64, uint8 or bool; or chw16, chw32, "
               "dla_linear or dla_hwc4, in fp16 or int8");
     }
-    formats.push_back({typed ? std::optional(kTypes.at(parts[0])) : std::nullopt,
-                       plain ? std::nullopt : std::optional(kLayouts.at(*padded))});
+    formats.push_back(
+        {typed ? std::optional(kTypes.at(parts[0])) : std::nullopt, plain ? std::nullopt : find_layout(*padded)});
   }
   return formats;
 }
