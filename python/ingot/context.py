@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from . import _device_arrays as device
 from . import _host_arrays as host
@@ -13,7 +14,8 @@ if TYPE_CHECKING:
     from .engine import Engine
 
 
-class Timing(NamedTuple):
+@dataclass(frozen=True)
+class Timing:
     """One inference, with its data resident on the device."""
 
     median_ms: float
@@ -22,25 +24,31 @@ class Timing(NamedTuple):
     enqueue_ms: float
 
 
-class LayerTime(NamedTuple):
+@dataclass(frozen=True)
+class LayerTime:
     name: str
     microseconds: float
 
 
 class Context:
-    """The working memory of one inference at a time. Contexts of an engine share its weights."""
+    """The working memory of one inference at a time. Contexts of an engine share its weights.
+
+    threads: for the stages on the CPU. Zero means all that the process may use.
+    device_memory: bounds the working memory on the GPU, in bytes or as text such as "512M".
+    """
 
     def __init__(
         self,
         engine: "Engine",
         *,
         threads: int = 0,
-        device_memory: int = 0,
+        device_memory: int | str | None = None,
         dependent_launch: bool = True,
         nvtx_ranges: bool = False,
     ) -> None:
         self.engine = engine
-        self._native = _native.Context(engine._native, threads, device_memory, dependent_launch, nvtx_ranges)
+        budget = _native.parse_bytes(device_memory) if isinstance(device_memory, str) else device_memory or 0
+        self._native = _native.Context(engine._native, threads, budget, dependent_launch, nvtx_ranges)
         self._lock = threading.Lock()
         self._own_stream: _native.Stream | None = None
         self._pending_stream: int | None = None

@@ -50,7 +50,7 @@ class InternalError(Error, RuntimeError):
 
 
 # In the order of the C++ enumeration ErrorCode.
-BY_CODE: tuple[type[Error], ...] = (
+_BY_CODE: tuple[type[Error], ...] = (
     InvalidArgumentError,
     InvalidModelError,
     UnsupportedError,

@@ -1,4 +1,5 @@
 #include "binding.h"
+#include "common/text.h"
 
 namespace ingot::python {
 namespace {
@@ -7,7 +8,7 @@ void raise_in_python(const std::exception_ptr& exception, void* /*payload*/) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
-    const nb::object type = nb::module_::import_("ingot.errors").attr("BY_CODE")[static_cast<int>(error.code())];
+    const nb::object type = nb::module_::import_("ingot.errors").attr("_BY_CODE")[static_cast<int>(error.code())];
     PyErr_SetObject(type.ptr(), lenient_text(error.what()).ptr());
   }
 }
@@ -45,6 +46,7 @@ nb::dict describe_machine() {
 void bind_module(nb::module_& module) {
   nb::register_exception_translator(raise_in_python);
   module.def("version", version);
+  module.def("parse_bytes", [](const std::string& text) { return tools::parse_bytes(text); });
   module.def("machine_info", describe_machine);
   module.def(
       "log_to_python", [](bool on) { set_log_sink(on ? LogSink(write_to_python) : LogSink()); }, WithoutGil());

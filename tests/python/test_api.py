@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import ingot
 import ingot.backend
@@ -35,7 +36,7 @@ def test_an_engine_describes_itself(engine):
     assert engine.profiles == [{"image": tuple(RANGE["image"])}]
     assert "image: float32[batch, 1, 8, 8]" in repr(engine)
     layers = [layer["name"] for stage in engine.report["plans"][0]["stages"] for layer in stage["layers"]]
-    context = ingot.Context(engine)
+    context = ingot.Context(engine, device_memory="1G")
     assert [layer.name for layer in context.profile(runs=1)] == layers
     assert context.benchmark(seconds=0).median_ms > 0
 
@@ -169,6 +170,9 @@ def test_the_ray_example(engine, digits_model, digits_answer):
     np.save("in.npy", images)
     engine.save("e")
     example = digits_model.parent.parent / "ray/batch_inference.py"
-    local = {**os.environ, "RAY_ADDRESS": "local", "RAY_USAGE_STATS_ENABLED": "0"}
+    # Even with its statistics off, Ray asks the clouds' metadata servers where it is, unless it finds this file.
+    Path("ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    local = {**os.environ, "HOME": os.getcwd(), "RAY_ADDRESS": "local", "RAY_USAGE_STATS_ENABLED": "0"}
+    local["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On any system, this keeps it to the loopback address.
     subprocess.run([sys.executable, example, "e", "in.npy", "out.npy"], check=True, env=local, timeout=300)
     np.testing.assert_allclose(np.load("out.npy"), digits_answer(images), atol=1e-4)

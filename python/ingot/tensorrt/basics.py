@@ -4,7 +4,7 @@ import math
 import numbers
 import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, TypeVar
 
 from .enums import DataType
@@ -31,6 +31,21 @@ class Settings(Scoped):
         super().__setattr__(name, value)
 
 
+class Flagged:
+    """Keeps one bit for each member of an enumeration."""
+
+    flags = 0
+
+    def set_flag(self, flag: Any) -> None:
+        self.flags |= 1 << int(flag)
+
+    def clear_flag(self, flag: Any) -> None:
+        self.flags &= ~(1 << int(flag))
+
+    def get_flag(self, flag: Any) -> bool:
+        return bool(self.flags >> int(flag) & 1)
+
+
 def address_of(memory: Any) -> int:
     """An array of one element would convert to an int too, and its value be taken for an address."""
     if hasattr(memory, "shape") and not isinstance(memory, numbers.Integral):
@@ -46,6 +61,10 @@ def bytes_of(data: Any, what: str) -> memoryview:
         instead = "the step that made it has failed; see its log" if data is None else "read the file in mode 'rb'"
         raise TypeError(f"{what} is given as bytes, not as {type(data).__name__}: {instead}")
     return memoryview(data)
+
+
+def item_or_none(items: Sequence[T], index: int) -> T | None:
+    return items[index] if 0 <= index < len(items) else None
 
 
 def left_out(what: str, instead: str) -> NoReturn:

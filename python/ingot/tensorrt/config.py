@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _native
 from ..errors import UnsupportedError
-from .basics import Dims, IHostMemory, Scoped, Settings, left_out
+from .basics import Dims, Flagged, IHostMemory, Scoped, Settings, left_out
 from .enums import BuilderFlag, DeviceType, EngineCapability, MemoryPoolType, ProfilingVerbosity
 from .layers import ILayer
 from .network import INetworkDefinition
@@ -54,8 +54,7 @@ class ITimingCache(Scoped):
         return True
 
 
-class IBuilderConfig(Settings):
-    flags = 0
+class IBuilderConfig(Settings, Flagged):
     int8_calibrator: Any = None
     builder_optimization_level = 3
     profiling_verbosity = ProfilingVerbosity.LAYER_NAMES_ONLY
@@ -76,15 +75,6 @@ class IBuilderConfig(Settings):
         self._preview_features: dict[Any, bool] = {}
         self._tactic_sources = 0
         self._timing_cache: ITimingCache | None = None
-
-    def set_flag(self, flag: Any) -> None:
-        self.flags |= 1 << int(flag)
-
-    def clear_flag(self, flag: Any) -> None:
-        self.flags &= ~(1 << int(flag))
-
-    def get_flag(self, flag: Any) -> bool:
-        return bool(self.flags >> int(flag) & 1)
 
     def set_memory_pool_limit(self, pool: Any, pool_size: int) -> None:
         self._pools[pool] = int(pool_size)

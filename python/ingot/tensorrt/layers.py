@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from .basics import Dims
+from .basics import Dims, item_or_none
 from .enums import DataType, LayerType, TensorFormat, TensorLocation, data_type
 
 if TYPE_CHECKING:
@@ -94,10 +94,10 @@ class ILayer:
         return len(self._outputs)
 
     def get_input(self, index: int) -> ITensor | None:
-        return self._inputs[index] if 0 <= index < self.num_inputs else None
+        return item_or_none(self._inputs, index)
 
     def get_output(self, index: int) -> ITensor | None:
-        return self._outputs[index] if 0 <= index < self.num_outputs else None
+        return item_or_none(self._outputs, index)
 
     @property
     def precision(self) -> DataType:

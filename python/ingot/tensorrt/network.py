@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from .. import _log, _native
 from ..errors import InvalidArgumentError, UnsupportedError
-from .basics import Dims, Scoped, left_out
+from .basics import Dims, Flagged, Scoped, item_or_none, left_out
 from .enums import TYPE_NAMES, TensorFormat
 from .layers import ILayer, ITensor, pin_of
 
@@ -24,7 +24,7 @@ def _quiet_outline(model: _native.Model, profiles: Profiles = ()) -> _native.Out
         return model.outline(profiles)
 
 
-class INetworkDefinition(Scoped):
+class INetworkDefinition(Scoped, Flagged):
     has_implicit_batch_dimension = False
 
     def __init__(self, flags: int) -> None:
@@ -39,9 +39,6 @@ class INetworkDefinition(Scoped):
         self._outline: tuple[_Edits, _native.Outline]
         self._dla_answer: tuple[object, list[bool]] = None, []
 
-    def get_flag(self, flag: Any) -> bool:
-        return bool(self.flags >> int(flag) & 1)
-
     @property
     def num_inputs(self) -> int:
         return len(self._inputs)
@@ -55,13 +52,13 @@ class INetworkDefinition(Scoped):
         return len(self._layers)
 
     def get_input(self, index: int) -> ITensor | None:
-        return self._inputs[index] if 0 <= index < self.num_inputs else None
+        return item_or_none(self._inputs, index)
 
     def get_output(self, index: int) -> ITensor | None:
-        return self._outputs[index] if 0 <= index < self.num_outputs else None
+        return item_or_none(self._outputs, index)
 
     def get_layer(self, index: int) -> ILayer | None:
-        return self._layers[index] if 0 <= index < self.num_layers else None
+        return item_or_none(self._layers, index)
 
     def mark_output(self, tensor: ITensor) -> None:
         if self._tensors.get(tensor.model_name) is not tensor:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _native
 from ..errors import Error
-from .basics import Scoped, bytes_of, left_out
+from .basics import Flagged, Scoped, bytes_of, left_out
 from .enums import ErrorCode, Severity
 from .logger import ILogger
 from .network import INetworkDefinition
@@ -43,11 +43,12 @@ class ParserError:
         return f"{self._code.name}: {self._text}"
 
 
-class OnnxParser(Scoped):
+class OnnxParser(Scoped, Flagged):
+    """Its flags choose among TensorRT's ways to normalise, and have no effect."""
+
     def __init__(self, network: INetworkDefinition, logger: ILogger) -> None:
         self._network, self.logger = network, logger
         self._errors: list[ParserError] = []
-        self.flags = 0  # They choose among TensorRT's ways to normalise, and have no effect.
 
     def parse(self, model: bytes | bytearray | memoryview, path: str | None = None) -> bool:
         folder = "." if path is None else os.path.dirname(path) or "."
@@ -85,12 +86,3 @@ class OnnxParser(Scoped):
 
     def clear_errors(self) -> None:
         self._errors.clear()
-
-    def set_flag(self, flag: Any) -> None:
-        self.flags |= 1 << int(flag)
-
-    def clear_flag(self, flag: Any) -> None:
-        self.flags &= ~(1 << int(flag))
-
-    def get_flag(self, flag: Any) -> bool:
-        return bool(self.flags >> int(flag) & 1)
