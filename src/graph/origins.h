@@ -4,6 +4,8 @@
 #include <unordered_set>
 #include <vector>
 
+#include "graph/graph.h"
+
 namespace ingot {
 
 /// Keeps the first of each name. One node of the model may become several, which then come together again.
@@ -16,6 +18,13 @@ inline void drop_repeated_origins(std::vector<std::string>& origins) {
 inline void add_origins(std::vector<std::string>& origins, const std::vector<std::string>& more) {
   origins.insert(origins.end(), more.begin(), more.end());
   drop_repeated_origins(origins);
+}
+
+inline std::vector<std::string> origins_of(const std::vector<Node*>& nodes) {
+  std::vector<std::string> origins;
+  for (const Node* node : nodes) origins.insert(origins.end(), node->origins.begin(), node->origins.end());
+  drop_repeated_origins(origins);
+  return origins;
 }
 
 }  // namespace ingot

@@ -51,8 +51,8 @@ void lower(Planner& planner, const Fusion& fusion) {
 
 LayerRecord layer_of(Planner& planner, const std::vector<Node*>& nodes, const Values& inputs, const Values& outputs) {
   LayerRecord layer;
+  layer.origins = origins_of(nodes);
   for (const Node* node : nodes) {
-    add_origins(layer.origins, node->origins);
     if (multiplies_int8(*node)) layer.arithmetic = DType::kInt8;
     if (!has_kernel(*node) && !node->inputs().empty()) layer.arithmetic = node->inputs().back()->dtype();
   }

@@ -26,10 +26,8 @@ Extent count_operations(const Node& node) {
 
 LayerRecord record_layer(const Fusion& fusion) {
   LayerRecord layer;
-  for (const Node* node : fusion.nodes) {
-    add_origins(layer.origins, node->origins);
-    layer.operations += count_operations(*node);
-  }
+  layer.origins = origins_of(fusion.nodes);
+  for (const Node* node : fusion.nodes) layer.operations += count_operations(*node);
   for (const Values* values : {&fusion.inputs, &fusion.outputs}) {
     for (const Value* value : *values) layer.bytes += element_count(value->shape()) * size_of(value->storage().dtype);
   }

@@ -93,7 +93,7 @@ bool is_narrowed(const Graph& graph) {
 Layer lower_fusion(const Site& site) {
   const Fusion& fusion = *site.fusion;
   Layer layer;
-  for (const Node* node : fusion.nodes) add_origins(layer.record.origins, node->origins);
+  layer.record.origins = origins_of(fusion.nodes);
   for (const Value* output : fusion.outputs) layer.record.outputs.push_back(output->name);
   layer.record.bytes = site.bytes();
   if (fusion.kind == Fusion::Kind::kAnchored) {
