@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/host_memory.h"
+#include "base/interruption.h"
 #include "base/log.h"
 #include "builder/border_formats.h"
 #include "builder/border_types.h"
@@ -18,7 +19,6 @@
 #include "precision/precision.h"
 #include "runtime/engine_state.h"
 #include "runtime/input_shapes.h"
-#include "runtime/reference_stage.h"
 #include "runtime/reports.h"
 #include "targets/dla/board.h"
 #include "targets/dla/target.h"
@@ -79,7 +79,7 @@ const TargetChain& chain_to_verify(const std::vector<TargetChain>& chains) {
 
 // This compiles one plan and compares it with FP32, again after each repair.
 void choose_and_verify_precision(Build& build) {
-  const reference::InterruptionScope interruption([&](std::size_t done, std::size_t total) {
+  const InterruptionScope interruption([&](std::size_t done, std::size_t total) {
     report_progress(build.limits.options(), "running a sample", done, total);
   });
   BuildBackend backend(chain_to_verify(build.chains), build.limits);

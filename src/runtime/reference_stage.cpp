@@ -6,14 +6,13 @@
 
 #include "base/build_control.h"
 #include "base/host_memory.h"
+#include "base/interruption.h"
 #include "base/nvtx.h"
 #include "engine/symbols.h"
 #include "graph/interpreter.h"
 
 namespace ingot::reference {
 namespace {
-
-thread_local const InterruptionScope::Poll* current_poll = nullptr;
 
 Tensor as_stored(const Value& value, const Tensor& tensor) {
   return value.narrowed ? round_through(tensor, *value.narrowed) : tensor;
@@ -72,7 +71,7 @@ class ReferenceExecutor : public Executor {
     std::vector<double> microseconds;
     auto layer = plan_.layer_of_node.begin();
     for (const Node& node : graph.nodes()) {
-      if (current_poll != nullptr) (*current_poll)(layer - plan_.layer_of_node.begin(), plan_.layer_of_node.size());
+      allow_interruption(layer - plan_.layer_of_node.begin(), plan_.layer_of_node.size());
       const NvtxRange range(layer_names_, *layer);
       const double start = now_seconds();
       run_node(node, live, bindings);
@@ -125,9 +124,6 @@ class ReferenceStage : public LoadedStage {
 };
 
 }  // namespace
-
-InterruptionScope::InterruptionScope(Poll poll) : poll_(std::move(poll)), outer_(std::exchange(current_poll, &poll_)) {}
-InterruptionScope::~InterruptionScope() { current_poll = outer_; }
 
 std::unique_ptr<LoadedStage> load_stage(Plan plan) {
   const auto in_range = [&](int layer) { return layer >= 0 && layer < std::ssize(plan.layer_of_node); };

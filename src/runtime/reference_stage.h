@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <vector>
 
@@ -20,20 +19,5 @@ struct Plan {
 };
 
 std::unique_ptr<LoadedStage> load_stage(Plan plan);
-
-/// While it lives, reference stages on this thread call `poll` before each node, and it may throw. They can take many
-/// seconds, which is too long to ignore a user who cancels.
-class InterruptionScope {
- public:
-  using Poll = std::function<void(std::size_t nodes_done, std::size_t node_count)>;
-  explicit InterruptionScope(Poll poll);
-  InterruptionScope(const InterruptionScope&) = delete;
-  InterruptionScope& operator=(const InterruptionScope&) = delete;
-  ~InterruptionScope();
-
- private:
-  Poll poll_;
-  const Poll* outer_;
-};
 
 }  // namespace ingot::reference

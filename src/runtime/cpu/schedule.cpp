@@ -1,6 +1,7 @@
 #include "runtime/cpu/schedule.h"
 
 #include "base/build_control.h"
+#include "base/interruption.h"
 #include "base/nvtx.h"
 
 namespace ingot::cpu {
@@ -99,6 +100,7 @@ void Schedule::place(std::byte* arena, std::span<std::byte*> frame) const {
 void Schedule::run(Frame frame, const Team& team, double* microseconds,
                    std::span<const std::string> layer_names) const {
   for (const Entry& entry : entries_) {
+    allow_interruption(&entry - entries_.data(), entries_.size());
     const NvtxRange range(layer_names, entry.layer);
     const double start = microseconds != nullptr ? now_seconds() : 0;
     entry.operation->run(frame, team);
