@@ -1,3 +1,5 @@
+import platform
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -63,3 +65,10 @@ def test_onnx_runtimes_quantised_models_run_in_int8(ingot, digits_model, samples
     ingot("run", "e", "-i", "samples.npy", "-o", "got.npy")
     # A sum that lands next to a tie may round the other way, so a few logits can be a step apart.
     assert np.isclose(np.load("got.npy"), wanted, rtol=1e-5, atol=1e-5).mean() > 0.98
+
+
+def test_best_leaves_int8_out_on_a_cpu_without_a_dot_product_of_bytes(ingot, digits_model, images, monkeypatch):
+    monkeypatch.setenv("INGOT_CPU_ISA", "portable" if platform.machine() == "x86_64" else "neon")
+    np.save("data.npy", images)
+    flags = ["--target", "cpu", "--precision", "best", "--data", "data.npy", "--shape", "image=4x1x8x8"]
+    assert "INT8 is left out" in ingot("build", digits_model, "-o", "digits.engine", *flags).stderr

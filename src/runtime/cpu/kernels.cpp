@@ -25,6 +25,7 @@ namespace {
 [[maybe_unused]] Kernels with_dot_product(Kernels kernels, const char* name, MultiplyKernel multiply) {
   kernels.name = name;
   kernels.multiply_quantized = multiply;
+  kernels.has_byte_dot_product = true;
   return kernels;
 }
 

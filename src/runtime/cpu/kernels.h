@@ -148,6 +148,7 @@ struct Kernels {
   void (*window)(const WindowBlock& block, const Sink& sink);
   WinogradKernels winograd2;
   WinogradKernels winograd4;
+  bool has_byte_dot_product = false;
 
   const WinogradKernels& winograd(Index size) const { return size == 2 ? winograd2 : winograd4; }
 };

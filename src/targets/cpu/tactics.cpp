@@ -5,6 +5,8 @@
 #include <functional>
 #include <map>
 
+#include "runtime/cpu/kernels.h"
+
 namespace ingot::cpu {
 namespace {
 
@@ -49,7 +51,8 @@ Candidate direct_candidate(const Step& step, std::int64_t block_rows) {
   const double multiply_adds = static_cast<double>(operations_of(step).typical()) / 2;
   // Small blocks pay more often for tables and calls, and large ones push their own results out of the cache.
   const double overhead = 1 + 1 / std::max(block, 1.0) + block / 12000;
-  const double cycles = multiply_adds / kMultiplyAddsPerCycle * element_bytes / 4 * overhead;
+  const double integer_cost = chosen_kernels().has_byte_dot_product ? 0.25 : 1.25;
+  const double cycles = multiply_adds / kMultiplyAddsPerCycle * (step.weight_scales ? integer_cost : 1) * overhead;
   const double total = with_weights(cycles * crowding(block * depth * element_bytes),
                                     typical_count(step.inputs[1].shape) * element_bytes, std::ceil(rows / block_rows));
   const char* name = step.kind == Step::Kind::kMatMul ? "matmul" : "conv";
