@@ -158,7 +158,7 @@ def write_graph(path: Path, form: str, units: int) -> None:
 
 
 def scaling(harness: Harness) -> None:
-    """In processor time and with warm kernels, whose fixed cost would hide the growth of everything else."""
+    """The lesser of two processor times, with warm kernels, whose fixed cost would hide the growth of everything else."""
     for form in ("chain", "branches", "diamonds"):
         models = [harness.scratch / f"{form}-{units}.onnx" for units in (1000, 10000)]
         for model, units in zip(models, (1000, 10000), strict=True):
@@ -166,7 +166,8 @@ def scaling(harness: Harness) -> None:
         for target, precision in (("cpu", "fp32"), ("cuda:sm_86", "fp16")):
             flags = ["--target", target, "--precision", precision]
             harness.build(models[0], *flags, warm=True, hide_gpu=True)
-            small, large = (harness.build(model, *flags, warm=True, hide_gpu=True) for model in models)
+            rounds = [[harness.build(model, *flags, warm=True, hide_gpu=True) for model in models] for _ in range(2)]
+            small, large = (min(costs, key=lambda cost: cost.cpu_seconds) for costs in zip(*rounds, strict=True))
             what = f"{form}, {target} {precision}:"
             times = f"{what} {small.cpu_seconds:.2f} to {large.cpu_seconds:.2f} s"
             harness.check(times, large.cpu_seconds / small.cpu_seconds, 15, "times")
