@@ -158,7 +158,7 @@ def write_graph(path: Path, form: str, units: int) -> None:
 
 
 def scaling(harness: Harness) -> None:
-    """The lesser of two processor times, with warm kernels, whose fixed cost would hide the growth of everything else."""
+    """The lesser of two processor times, with warm kernels, whose fixed cost would hide the growth of the rest."""
     for form in ("chain", "branches", "diamonds"):
         models = [harness.scratch / f"{form}-{units}.onnx" for units in (1000, 10000)]
         for model, units in zip(models, (1000, 10000), strict=True):
