@@ -41,7 +41,7 @@ test: configure-python
 	-@scripts/install-packages browser
 	cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
-	INGOT=$(abspath $(BUILD))/bin/ingot $(PYTHON) -m pytest -q
+	INGOT=$(abspath $(BUILD))/bin/ingot $(PYTHON) -m pytest -q -n $(JOBS) --dist loadfile
 
 QEMU := qemu-aarch64 -L /usr/aarch64-linux-gnu
 test-aarch64:

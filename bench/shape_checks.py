@@ -93,8 +93,8 @@ def huge_tensor(precision: str, trial: Trial) -> None:
         weights = trial.random.standard_normal(shape, np.float32) / 3
         model.graph.initializer.append(onnx.numpy_helper.from_array(weights, name))
     onnx.save(model, trial.folder / "wide.onnx")
-    shape = f"--shape=x=1x1x8x8:1x1x256x256:1x1x{side}x{side}"
-    trial.ingot("build", "wide.onnx", "-o", "m.trt", "--precision", precision, "--no-fallback", shape)
+    sizes = f"--shape=x=1x1x8x8:1x1x256x256:1x1x{side}x{side}"
+    trial.ingot("build", "wide.onnx", "-o", "m.trt", "--precision", precision, "--no-fallback", sizes)
     x = trial.random.standard_normal((1, 1, side, side), np.float32)
     trial.give_inputs({"x": x})
     require(figures(trial, "m.trt")["working_bytes"] > 2 * 2**31, "the wide tensor never reaches memory")
