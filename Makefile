@@ -22,7 +22,7 @@ VENV := .venv
 PYTHON := $(VENV)/bin/python
 PROGRAMS := ingot ingotexec
 EXAMPLES := own_api tensorrt_build
-GPU_TESTS := test_cpu test_nvinfer $(patsubst tests/%/CMakeLists.txt,test_%,$(wildcard tests/cuda*/CMakeLists.txt tests/operators/CMakeLists.txt))
+GPU_TESTS := test_cpu test_dla test_nvinfer $(patsubst tests/%/CMakeLists.txt,test_%,$(wildcard tests/cuda*/CMakeLists.txt tests/operators/CMakeLists.txt))
 SOURCES = git ls-files --cached --others --exclude-standard
 CLANG_FORMATTED = $(shell $(SOURCES) '*.c' '*.cpp' '*.h' '*.cuh' '*.js')
 TYPED_PYTHON = $(shell $(SOURCES) '*.py' '*.pyi' ':!tests')
@@ -75,7 +75,7 @@ format: $(VENV)/installed
 	$(VENV)/bin/ruff format
 
 dist: configure
-	cmake --build $(BUILD) -j $(JOBS) --target $(PROGRAMS) $(EXAMPLES) $(GPU_TESTS) \
+	cmake --build $(BUILD) -j $(JOBS) --target $(PROGRAMS) $(EXAMPLES) $(GPU_TESTS) ingot_lean \
 	  $$(grep -q INGOT_PYTHON:BOOL=ON $(BUILD)/CMakeCache.txt && echo python_package)
 	scripts/make-bundle $(BUILD) dist $(PROGRAMS) $(EXAMPLES) $(GPU_TESTS)
 
