@@ -1,4 +1,5 @@
 import json
+import os
 import re
 from pathlib import Path
 
@@ -87,6 +88,7 @@ def test_a_detector_is_one_piece_and_its_export_matches_the_original(ingot, pict
         assert {node.input[0] for node in exported.graph.node if node.op_type != "Reshape"} <= scaled
         assert scaled <= {"", "image", *(node.output[0] for node in exported.graph.node)}
         ingot("build", "board.onnx", "-o", "again.engine", *flags[:4], "--calibration-cache", "board.onnx.cache")
+        ingot("build", "model.onnx", "-o", "again.engine", *flags, "--write-calibration-cache", os.devnull)
 
 
 def test_the_report_places_every_node(ingot, pictures):

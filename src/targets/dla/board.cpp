@@ -1,6 +1,7 @@
 #include "targets/dla/board.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "base/file.h"
@@ -57,17 +58,18 @@ void export_for_board(const Graph& graph, const TargetPlan& plan, const Precisio
   const DlaOptions& dla = options.dla;
   const onnx::ExportedModel model = onnx::export_model(graph);
   write_whole(dla.export_path, model.bytes);
-  const bool calibrated =
-      precision.work_share.contains("int8") && !precision.uncalibrated && !options.calibration_cache_output.empty();
-  if (calibrated) {
-    // A cache that names tensors which its model lacks is taken for another model's.
-    const std::string& path = options.calibration_cache_output;
-    write_whole(path, calibration_cache_of_only(model.tensors, MappedFile::open(path)->bytes()));
-  }
+  const std::string& cache = options.calibration_cache_output;
+  const bool has_scales = precision.work_share.contains("int8") && !precision.uncalibrated;
+  const bool calibrated = has_scales && !cache.empty();
+  if (has_scales && !calibrated)
+    log_warning("the export leaves out the model's INT8 scales; to have them written too, pass --precision int8");
+  // A cache that names tensors which its model lacks is taken for another model's. A pipe cannot be read back.
+  if (calibrated && std::filesystem::is_regular_file(cache))
+    write_whole(cache, calibration_cache_of_only(model.tensors, MappedFile::open(cache)->bytes()));
 
   std::vector<std::string> words{"trtexec", "--onnx=" + file_name(dla.export_path),
                                  formatted("--useDLACore={}", dla.core), "--fp16"};
-  if (calibrated) words.insert(words.end(), {"--int8", "--calib=" + file_name(options.calibration_cache_output)});
+  if (calibrated) words.insert(words.end(), {"--int8", "--calib=" + file_name(cache)});
   // Even with every layer on the DLA, it is the GPU that converts plain inputs and outputs.
   words.emplace_back("--allowGPUFallback");
   std::vector<std::string> pools;
@@ -80,8 +82,8 @@ void export_for_board(const Graph& graph, const TargetPlan& plan, const Precisio
   add_layer_flags(graph, plan, words);
   words.emplace_back("--saveEngine=model.engine");
   std::ranges::transform(words, words.begin(), shell_word);
-  log_info("wrote '{}'{}; on the board, run:\n  {}", dla.export_path,
-           calibrated ? formatted(" and '{}'", options.calibration_cache_output) : "", join(words, " "));
+  log_info("wrote '{}'{}; on the board, run:\n  {}", dla.export_path, calibrated ? formatted(" and '{}'", cache) : "",
+           join(words, " "));
 }
 
 }  // namespace ingot::dla
