@@ -75,7 +75,7 @@ format: $(VENV)/installed
 	$(VENV)/bin/ruff format
 
 dist: configure
-	cmake --build $(BUILD) -j $(JOBS) --target $(PROGRAMS) $(EXAMPLES) $(GPU_TESTS) ingot_lean \
+	cmake --build $(BUILD) -j $(JOBS) --target $(PROGRAMS) $(EXAMPLES) $(GPU_TESTS) \
 	  $$(grep -q INGOT_PYTHON:BOOL=ON $(BUILD)/CMakeCache.txt && echo python_package)
 	scripts/make-bundle $(BUILD) dist $(PROGRAMS) $(EXAMPLES) $(GPU_TESTS)
 
