@@ -20,6 +20,7 @@ struct TileCopies {
   static constexpr int kStageBytes = (kTileRows + kTileColumns) * C::kRowBytes;
   /// Without cp.async, a step's chunks wait in registers while the step before is multiplied.
   static constexpr bool kHeld = INGOT_ARCHITECTURE < 80;
+  static_assert(!kHeld || C::kStages <= 2, "the registers hold one step");
   /// Neighbouring windows overlap. On an H100, though, going through L1 costs more than reading them again from L2.
   static constexpr bool kWindowsInL1 = INGOT_ARCHITECTURE < 90;
   /// Whether a word has a bit for each row and each column of the window.

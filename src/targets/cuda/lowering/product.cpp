@@ -211,6 +211,8 @@ void Product::configure(KernelWriter& kernel) const {
   kernel.set_extent("channels", chunked_channels());
   kernel.set("kTaps", taps());
   if (!window) return;
+  for (int axis = 0; axis < 2; ++axis)
+    kernel.counts_to(input_extent[axis] + window->pad_before[axis] + window->pad_after[axis]);
   kernel.set_extents("size", to_shape(window->size));
   kernel.set_extents("stride", to_shape(window->stride));
   kernel.set_extents("dilation", to_shape(window->dilation));

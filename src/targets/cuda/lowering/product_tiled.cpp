@@ -128,7 +128,8 @@ void write_tiled(const Product& product, const TiledConfig& config, const std::s
   };
   const std::optional<Extent> a_stride = product.window ? std::nullopt : a.place.layout.stride(a.rows);
   kernel.set_flag("kEvenRows", a_stride.has_value());
-  set_stride("a_stride", a_stride.value_or(0));
+  // A lone row has no stride of its own, and even a copy that reads nothing should be aligned.
+  set_stride("a_stride", product.rows == 1 ? 0 : a_stride.value_or(0));
   set_stride("b_stride", b.layout.stride({1}).value());
   if (product.window) {
     const Layout& image = a.place.layout;
