@@ -15,6 +15,8 @@
 namespace ingot {
 namespace {
 
+thread_local int thread_limit = 0;
+
 // A quota is so many microseconds of processor time in each period. "max" and -1 stand for none.
 int within_quota(int cores, std::optional<std::uint64_t> quota, std::optional<std::uint64_t> period) {
   if (!quota || period.value_or(0) == 0) return cores;
@@ -40,6 +42,12 @@ int available_threads(const std::string& root) {
   return std::max(cores, 1);
 }
 
+ThreadLimit::ThreadLimit(int threads) : outer_(thread_limit) {
+  if (threads > 0) thread_limit = threads;
+}
+
+ThreadLimit::~ThreadLimit() { thread_limit = outer_; }
+
 void run_jobs(std::size_t count, int threads, const std::function<void(std::size_t)>& job) {
   std::atomic<std::size_t> next = 0;
   std::atomic<bool> failed = false;
@@ -55,7 +63,8 @@ void run_jobs(std::size_t count, int threads, const std::function<void(std::size
     }
   };
 
-  const std::size_t workers = std::min<std::size_t>(count, threads > 0 ? threads : available_threads());
+  std::size_t workers = std::min<std::size_t>(count, threads > 0 ? threads : available_threads());
+  if (thread_limit > 0) workers = std::min<std::size_t>(workers, thread_limit);
   std::vector<std::thread> others;
   others.reserve(workers);
   try {

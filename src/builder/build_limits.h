@@ -5,12 +5,13 @@
 
 #include "base/build_control.h"
 #include "base/host_budget.h"
+#include "base/parallel.h"
 #include "builder/host_need.h"
 
 namespace ingot {
 
 /// A build's options, checked, with the machine's figures in place of zeros, and with its clock running. While it
-/// lives, this thread keeps to its host budget.
+/// lives, this thread keeps to its host budget and its number of threads.
 class BuildLimits {
  public:
   explicit BuildLimits(const BuildOptions& given);
@@ -38,6 +39,7 @@ class BuildLimits {
   bool budget_given_;
   HostBudget budget_;
   HostBudgetScope budget_scope_{&budget_};
+  ThreadLimit thread_limit_{options_.threads};
   std::uint64_t peak_at_start_;
   Deadline deadline_;
   std::mutex mutex_;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/nvtx.h"
+#include "base/parallel.h"
 #include "runtime/context_state.h"
 #include "runtime/engine_state.h"
 #include "runtime/input_shapes.h"
@@ -10,6 +11,7 @@ namespace {
 
 PlanRunner make_runner(const Engine& engine, const ContextOptions& options) {
   if (options.threads < 0) throw error(ErrorCode::kInvalidArgument, "{} is no number of threads", options.threads);
+  const ThreadLimit limit(options.threads);
   engine.prepare();
   const Engine::State& state = engine.state();
   const std::uint64_t budget =

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cmath>
 #include <cstdio>
+#include <thread>
 
 #include "base/datum.h"
 #include "base/failure.h"
@@ -94,6 +95,15 @@ TEST(File, AnUnfinishedWriteLeavesTheOldFile) {
   std::remove(path.c_str());
   EXPECT_TRUE(fails_with(path, [&] { MappedFile::open(path); }));
   EXPECT_TRUE(fails_with("directory", [] { MappedFile::open(testing::TempDir()); }));
+}
+
+TEST(Jobs, KeepToTheCallersLimit) {
+  const ThreadLimit limit(1);
+  const ThreadLimit none(0);
+  run_jobs(8, 4, [caller = std::this_thread::get_id()](std::size_t) {
+    EXPECT_EQ(std::this_thread::get_id(), caller);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  });
 }
 
 TEST(Jobs, AllRunAndAFailureComesBack) {
