@@ -26,13 +26,23 @@ class DeviceNeed {
       add_stage(from_datum<cuda::Plan>(stage.compiled.plan));
     }
     for (const int index : on_gpu) {
-      if (!written.contains(index) || !read.contains(index)) continue;
       const auto& [name, type] = plan.slots[index];
-      working_bytes_ += note_tensor(name, type.shape, element_count(type.shape) * size_of(type.dtype));
+      const Extent size = element_count(type.shape) * size_of(type.dtype);
+      if (written.contains(index) && read.contains(index)) {
+        working_bytes_ += note_tensor(name, type.shape, size);
+      } else {
+        border_sizes_.push_back(size);
+      }
     }
   }
 
   std::uint64_t bytes() const { return weight_bytes_ + working_bytes_; }
+  /// With GPU copies of the inputs and outputs.
+  std::uint64_t bytes_with_host_buffers() {
+    std::uint64_t total = bytes();
+    for (const Extent& size : border_sizes_) total += bytes_of(size);
+    return total;
+  }
 
   std::string describe() const {
     const auto spell = [](std::uint64_t bytes) { return format_bytes(static_cast<double>(bytes)); };
@@ -47,9 +57,13 @@ class DeviceNeed {
     for (const Symbol& symbol : extent.symbols()) bindings_.try_emplace(symbol.name, symbol.*value_);
   }
 
-  std::uint64_t note_tensor(const std::string& name, const Shape& shape, const Extent& size) {
+  std::uint64_t bytes_of(const Extent& size) {
     bind(size);
-    const std::uint64_t bytes = std::max<std::int64_t>(size.evaluate(bindings_), 0);
+    return std::max<std::int64_t>(size.evaluate(bindings_), 0);
+  }
+
+  std::uint64_t note_tensor(const std::string& name, const Shape& shape, const Extent& size) {
+    const std::uint64_t bytes = bytes_of(size);
     if (bytes > largest_bytes_) {
       largest_bytes_ = bytes;
       largest_ = formatted("tensor '{}' of shape {}", name, shape);
@@ -78,6 +92,7 @@ class DeviceNeed {
   Bindings bindings_;
   std::uint64_t weight_bytes_ = 0;
   std::uint64_t working_bytes_ = 0;
+  std::vector<Extent> border_sizes_;
   std::uint64_t largest_bytes_ = 0;
   std::string largest_;
 };
@@ -95,10 +110,17 @@ void require_device_room(const TargetPlan& plan, std::uint64_t budget_bytes) {
 
 void warn_of_little_device_room(const TargetPlan& plan, std::uint64_t budget_bytes) {
   if (budget_bytes == 0) return;
-  const DeviceNeed need(plan, &Symbol::typical);
-  if (need.bytes() <= budget_bytes) return;
-  log_warning("on {} this engine's typical shapes need {}, so only smaller ones will run in its budget of {}",
-              plan.target, need.describe(), format_bytes(static_cast<double>(budget_bytes)));
+  DeviceNeed need(plan, &Symbol::typical);
+  const std::string budget = format_bytes(static_cast<double>(budget_bytes));
+  if (need.bytes() > budget_bytes) {
+    log_warning("on {} this engine's typical shapes need {}, so only smaller ones will run in its budget of {}",
+                plan.target, need.describe(), budget);
+  } else if (need.bytes_with_host_buffers() > budget_bytes) {
+    log_warning(
+        "on {} this engine's typical shapes fit its budget of {} only if the inputs and outputs are on the GPU: "
+        "with copies of host buffers they need {}",
+        plan.target, budget, format_bytes(static_cast<double>(need.bytes_with_host_buffers())));
+  }
 }
 
 }  // namespace ingot

@@ -11,7 +11,7 @@ namespace ingot {
 /// follows the shape in use.
 void require_device_room(const TargetPlan& plan, std::uint64_t budget_bytes);
 
-/// Likewise for the shapes that the plan is tuned for, but only a warning.
+/// Likewise for the shapes that the plan is tuned for, and for copies of host buffers, but only a warning.
 void warn_of_little_device_room(const TargetPlan& plan, std::uint64_t budget_bytes);
 
 }  // namespace ingot

@@ -22,8 +22,9 @@ struct Backend {
   /// Compiles in earnest. The stage's last call of this is on a copy of the graph as it leaves it, so the builder keeps
   /// that plan.
   std::function<Runnable(const Graph& graph)> finish;
-  /// Whether what `finish` returns only imitates the target's rounding, because the target is not on this machine.
-  bool simulated = false;
+  /// Whether the last result of `finish` only imitates the target's rounding, because the target is not on this machine
+  /// or had no room for the samples.
+  std::function<bool()> simulated;
   /// Whether the target has float16, bfloat16 and TF32. Without them, all that is not INT8 is FP32.
   bool has_short_floats = true;
 };

@@ -93,6 +93,7 @@ class PrecisionStage {
       complete_scales(scales, survey);
       warn_of_vain_check(survey);
       settle_fastest(survey);
+      report_.simulated = backend_.simulated();
     }
     explain_pins(graph_, options_.pins, pinned_);
     summarize(graph_, roles_, choices_, scales_origin_, report_);
@@ -192,7 +193,6 @@ class PrecisionStage {
     survey.fit_half_ranges(choices_.ranges);
     report_.samples = static_cast<std::int64_t>(judge_.offered());
     report_.synthetic = samples_.synthetic();
-    report_.simulated = backend_.simulated;
   }
 
   void warn_of_vain_check(const Survey& survey) {

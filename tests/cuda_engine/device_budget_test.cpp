@@ -25,6 +25,18 @@ Graph four_products(const Extent& rows = kWidth) {
   return graph;
 }
 
+Graph one_product() {
+  Graph graph;
+  Value* x = graph.add_input("x", {DType::kFloat32, {kWidth, kWidth}});
+  graph.add_output("y", add_named(graph, "product", MatMul{}, {x, graph.add_constant(patterned({kWidth, kWidth}))}));
+  return graph;
+}
+
+auto times_said(const Warnings& warnings, const std::string& words) {
+  return std::ranges::count_if(warnings.lines,
+                               [&](const std::string& line) { return line.find(words) != std::string::npos; });
+}
+
 Engine in_two_gpu_stages(const Graph& graph, std::uint64_t budget_bytes) {
   BuildOptions options = gpu_options();
   options.device_memory_bytes = budget_bytes;
@@ -59,11 +71,28 @@ TEST_F(DeviceBudget, AContextSumsAllStagesAndItsCopiesOfHostBuffers) {
 
 TEST_F(DeviceBudget, TypicalShapesBeyondItAreAWarning) {
   in_two_gpu_stages(four_products(Extent::of({"rows", 1, kWidth, kWidth})), 6 * kMatrixBytes);
-  EXPECT_EQ(std::ranges::count_if(warnings.lines,
-                                  [](const std::string& line) {
-                                    return line.find("typical shapes need 128.0 KiB") != std::string::npos;
-                                  }),
-            1);
+  EXPECT_EQ(times_said(warnings, "typical shapes need 128.0 KiB"), 1);
+}
+
+TEST_F(DeviceBudget, CopiesOfHostBuffersBeyondItAreAWarning) {
+  in_two_gpu_stages(four_products(), 10 * kMatrixBytes);
+  EXPECT_EQ(times_said(warnings, "host buffers"), 0);
+  in_two_gpu_stages(four_products(), 10 * kMatrixBytes - 1);
+  EXPECT_EQ(times_said(warnings, "with copies of host buffers they need 160.0 KiB"), 1);
+}
+
+TEST_F(DeviceBudget, SamplesBeyondItAreCheckedInASimulation) {
+  const auto check = [](std::uint64_t budget_bytes) {
+    BuildOptions options = gpu_options();
+    options.precision = Precision::kFp16;
+    options.device_memory_bytes = budget_bytes;
+    return build_graph(one_product(), options).report().precision;
+  };
+  EXPECT_FALSE(check(16 * kMatrixBytes).simulated);
+  const PrecisionReport report = check(2 * kMatrixBytes);
+  EXPECT_TRUE(report.simulated && report.errors.at(0).error > 0 && report.errors[0].error <= report.tolerance);
+  EXPECT_EQ(times_said(warnings, "checked in a simulation"), 1);
+  EXPECT_TRUE(fails([&] { check(100); }, ErrorCode::kOutOfMemory, {"needs at least"}));
 }
 
 TEST_F(DeviceBudget, MemoryHeldForEarlierShapesGivesWay) {
@@ -88,16 +117,30 @@ TEST_F(DeviceBudget, TheFp32AnswersComeFromTheHostIfOnlyNarrowWeightsFit) {
 
 TEST_F(DeviceBudget, TacticsAreNotTimedBeyondIt) {
   const auto is_measured = [](std::uint64_t budget_bytes) {
-    Graph graph;
-    Value* x = graph.add_input("x", {DType::kFloat32, {kWidth, kWidth}});
-    graph.add_output("y", add_named(graph, "product", MatMul{}, {x, graph.add_constant(patterned({kWidth, kWidth}))}));
     BuildOptions options = gpu_options();
     options.optimization_level = 1;
     options.device_memory_bytes = budget_bytes;
-    return build_graph(graph, options).report().plans.at(0).stages.at(0).layers.at(0).tactics.at(0).measured;
+    return build_graph(one_product(), options).report().plans.at(0).stages.at(0).layers.at(0).tactics.at(0).measured;
   };
   EXPECT_TRUE(is_measured(16 * kMatrixBytes));
   EXPECT_FALSE(is_measured(3 * kMatrixBytes));  // A trial also holds the input and the result twice.
+}
+
+TEST(CrowdedGpu, TuningSurvivesTheFailureOfAnyAllocation) {
+  if (const auto refusal = emulation::emulation_refusal()) GTEST_SKIP() << *refusal;
+  BuildOptions options = gpu_options();
+  options.optimization_level = 1;
+  options.fallback = false;
+  for (int failing = 0;; ++failing) {
+    const emulation::EmulatedGpu gpu({.architecture = 86, .failing_allocation = failing});
+    const Engine engine = build_graph(one_product(), options);
+    if (emulation::driver_counts().allocations <= failing) {
+      EXPECT_GT(failing, 4);
+      return;
+    }
+    const Tensor x = patterned({kWidth, kWidth});
+    EXPECT_LT(deviation(Context(engine).run({{"x", x}}).at("y"), interpret(one_product(), {x}).front()), 1e-4);
+  }
 }
 
 }  // namespace

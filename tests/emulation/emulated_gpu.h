@@ -13,6 +13,8 @@ struct GpuOptions {
   int architecture = 90;
   int multiprocessors = 4;
   std::uint64_t memory_bytes = std::uint64_t{4} << 30;
+  /// The allocation of GPU memory with this number fails, as if another program held the memory for a moment.
+  int failing_allocation = -1;
   /// Functions that came later are missing.
   int driver_version = 13000;
   /// What events report. It is long, so that whoever times a kernel is soon content.

@@ -72,8 +72,8 @@ std::uint64_t free_bytes() {
 int allocate(void** pointer, std::size_t bytes, bool pinned) {
   return driver_call([&] {
     if (bytes == 0) return refuse_call(kErrorInvalidValue, "an allocation is empty");
-    if (!pinned && bytes > free_bytes()) return refuse_call(cuda::kErrorOutOfMemory, "out of memory");
-    ++fake_device.counts.allocations;
+    const bool unlucky = fake_device.counts.allocations++ == fake_device.options.failing_allocation;
+    if (!pinned && (unlucky || bytes > free_bytes())) return refuse_call(cuda::kErrorOutOfMemory, "out of memory");
     auto* allocation = new Allocation(bytes, pinned);
     allocations()[allocation->memory.data()] = allocation;
     return give(pointer, allocation->memory.data());

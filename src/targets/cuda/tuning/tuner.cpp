@@ -86,7 +86,8 @@ class Tuner {
     settle_the_rest();
     cache_.save();
     if (skipped_for_memory_ > 0)
-      log_info("{} tactics were skipped because they need more memory than is allowed", skipped_for_memory_.load());
+      log_info("{} tactics were skipped because they need more memory than is allowed or free",
+               skipped_for_memory_.load());
     return choose_path();
   }
 
@@ -217,6 +218,7 @@ class Tuner {
     }
     const TimingTurn turn;
     Trial trial(checker, lowered_, gpu_.architecture, baseline, problem.layer->narrowed, options_.device_memory_bytes);
+    const std::size_t skipped_before = skipped_for_memory_;
     for (const Candidate* candidate : problem.contenders) {
       const int repeats = std::clamp(static_cast<int>(kChainMicroseconds / candidate->estimated_microseconds), 2, 24);
       try {
@@ -236,15 +238,17 @@ class Tuner {
       }
     }
     std::ranges::stable_sort(problem.records, {}, &TacticRecord::microseconds);
-    if (!problem.records.empty()) cache_.record(problem.key, problem.records);
+    // A budget is part of the key, but what other programs held of the GPU must not bind later builds.
+    const bool was_crowded = skipped_for_memory_ != skipped_before && options_.device_memory_bytes == 0;
+    if (!problem.records.empty() && !was_crowded) cache_.record(problem.key, problem.records);
   }
 
   void time_contenders() {
     std::optional<Checker> checker;
     for (std::size_t index = 0; index < problems_.size() && !deadline_.passed(); ++index) {
       if (problems_[index].contenders.empty()) continue;
-      if (!checker) checker.emplace(gpu_);
       try {
+        if (!checker) checker.emplace(gpu_);
         time_problem(*checker, problems_[index]);
       } catch (const Error& failure) {
         // Without room for the layer's tensors twice over, the ranking decides.
