@@ -19,6 +19,12 @@ ON_IMAGES = {
         's = Constant<value_floats = [1.0, 1.0, 0.7, 1.3]>() y = Resize<mode = "linear">(x, , s)',
         {},
     ),
+    "resize_odd_scale_corners": (
+        18,
+        """s = Constant<value_floats = [1.0, 1.0, 0.5, 1.5]>()
+        y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, , s)""",
+        {},
+    ),
     "same_upper_conv": (18, 'y = Conv<auto_pad = "SAME_UPPER", strides = [2, 3]>(x, k)', {"k": (3, 4, 4, 3)}),
     "same_lower_pool": (18, 'y = AveragePool<auto_pad = "SAME_LOWER", kernel_shape = [2, 3], strides = [2, 2]>(x)', {}),
     "ceil_pool": (

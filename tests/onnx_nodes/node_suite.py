@@ -66,12 +66,29 @@ def staged_attention(
     return [x.astype(q.dtype) for x in (y, k, v, [scores, capped, capped + mask][qk_matmul_output_mode])]
 
 
+def corner_to_corner(x, scales, *, mode, **_):
+    def weight(distance, a=-0.75):
+        if mode == b"linear":
+            return np.maximum(1 - distance, 0)
+        near, far = ((a + 2) * distance - (a + 3)) * distance**2 + 1, a * (distance - 1) * (distance - 2) ** 2
+        return np.select([distance <= 1, distance < 2], [near, far])
+
+    y = x.astype(float)
+    for axis, (size, scale) in enumerate(zip(x.shape, scales, strict=True)):
+        taps = np.arange(-2, size + 2)
+        weights = weight(np.abs(np.linspace(0, size - 1, int(size * scale)) - taps[:, None]))
+        y = np.moveaxis(np.moveaxis(y.take(taps, axis, mode="clip"), axis, -1) @ weights, -1, axis)
+    return [y.astype(x.dtype)]
+
+
 # Cases whose recorded answer is faulty, and the specification's formula in float64, which judges them instead.
 RECOMPUTED = {
     # The record wraps around where the specification saturates, as ONNX Runtime does too.
     "test_qlinearmatmul_?D_int8_*": saturated_product,
     # The record has rounding noise of 1.9e-7, more than the tolerance, where the answer is exactly zero.
     "test_dft_inverse*": inverse_transform,
+    # The record divides by the extent before it is rounded down, so it misses the far corner. PyTorch does not.
+    "test_resize_downsample_scales_*_align_corners": corner_to_corner,
     # The record adds the mask before the soft cap, and numbers the stages so. ONNX has since corrected the order.
     "test_attention_*_qk_matmul_bias": staged_attention,
     "test_attention_*_qk_matmul_bias_?d_mask": staged_attention,

@@ -108,6 +108,12 @@ Value* resize(NodeImport& n) {
   } else {
     resize_by_scales(n, op, axes, reals_of(n.require_constant(n.input(2), "scales")));
   }
+  // These modes lay the result's first and last elements on the ends, so a scale serves only to find its extent.
+  const bool pins_ends =
+      op.coordinates == Resize::Coordinates::kAlignCorners || op.coordinates == Resize::Coordinates::kTfCropAndResize;
+  if (pins_ends && std::ranges::any_of(op.scales, [](float scale) { return scale != std::floor(scale); })) {
+    op.scales.clear();
+  }
   return n.emit(op, {x});
 }
 
