@@ -92,6 +92,10 @@ Cases edge_cases() {
          return s.op(Pool{Pool::Kind::kAverage, square(2, 1, 1), false, true},
                      {s.input({1, 8, s.open("height", {9, 0}), 8})});
        }},
+      {"average_of_no_pixels", "fp32",
+       [](Sketch& s) {
+         return s.op(Pool{Pool::Kind::kAverage, {{2, 2}, {1, 1}, {1, 2}, {0, 1}, {0, 1}}}, {s.input({1, 8, 5, 1})});
+       }},
       {"depthwise_dilated_far", "fp16",
        [](Sketch& s) {
          return s.conv(s.activation({1, 16, s.open("height", {40, 5}), 38}), 16,

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 
 #include "runtime/cpu/epilogue.h"
@@ -74,7 +75,7 @@ class Channelwise final : public ImageOperation {
       count *= (*counts)[pixel % counts->size()];
       pixel /= std::ssize(*counts);
     }
-    return 1 / count;
+    return 1 / std::max(count, 1.0F);  // A dilated window can miss the image altogether.
   }
 
   void run_pixels(Frame frame, Range all, std::byte* scratch) const {

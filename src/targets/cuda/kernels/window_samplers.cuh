@@ -75,6 +75,7 @@ struct AveragePool {
       INGOT_UNROLL
       for (int lane = 0; lane < C::kWidth; ++lane) sum.at[lane] += inside ? x.at[lane] : 0;
     });
+    count = count > 0 ? count : 1;  // A dilated window can miss the image altogether.
     INGOT_UNROLL
     for (int lane = 0; lane < C::kWidth; ++lane) sum.at[lane] = fn::div(sum.at[lane], static_cast<Number>(count));
     return sum;
