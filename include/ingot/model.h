@@ -61,6 +61,9 @@ class Model {
   Model with_edits(ModelEdits edits) const;
   /// Throws only if the bytes are no ONNX model, or if the edits or the profiles do not fit it.
   ModelOutline outline(const std::vector<Profile>& profiles = {}) const;
+  /// The paths that it is read from: its own, if it has one, and then those that it names for external data, whether
+  /// or not they exist. Throws only if the bytes are no ONNX model.
+  std::vector<std::string> files() const;
 
   struct State;
   explicit Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}

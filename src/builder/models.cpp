@@ -37,13 +37,16 @@ std::vector<TensorInfo> describe_ports(const std::vector<onnx::ModelReport::Port
   return infos;
 }
 
-void refuse_to_overwrite(const std::string& model_path, const BuildOptions& options) {
-  struct stat model {};
-  if (stat(model_path.c_str(), &model) != 0) return;
+void refuse_to_overwrite(const Model& model, const BuildOptions& options) {
   for (const std::string& path : {options.dla.export_path, options.calibration_cache_output, options.timing_cache}) {
     struct stat written {};
-    if (stat(path.c_str(), &written) != 0 || written.st_dev != model.st_dev || written.st_ino != model.st_ino) continue;
-    throw error(ErrorCode::kInvalidArgument, "writing '{}' would destroy the model", path).hint("choose another name");
+    if (stat(path.c_str(), &written) != 0) continue;
+    for (const std::string& file : model.files()) {
+      struct stat read {};
+      if (stat(file.c_str(), &read) != 0 || written.st_dev != read.st_dev || written.st_ino != read.st_ino) continue;
+      throw error(ErrorCode::kInvalidArgument, "writing '{}' would destroy the model", path)
+          .hint("choose another name");
+    }
   }
 }
 
@@ -51,7 +54,7 @@ void refuse_to_overwrite(const std::string& model_path, const BuildOptions& opti
 
 Engine build(const Model& model, const BuildOptions& options) {
   const std::string& path = model.state().path;
-  refuse_to_overwrite(path, options);
+  refuse_to_overwrite(model, options);
   const auto import = [&](NamedTensors& fixed) {
     return onnx::import_graph(model, options.profiles, options.input_values, &fixed);
   };

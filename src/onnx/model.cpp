@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "onnx/import.h"
 #include "onnx/rules/rules.h"
+#include "onnx/weights.h"
 
 namespace ingot {
 
@@ -26,6 +27,16 @@ Model Model::with_edits(ModelEdits edits) const {
 ModelOutline Model::outline(const std::vector<Profile>& profiles) const {
   const WarningScope warnings;
   return onnx::import_outline(*this, profiles);
+}
+
+std::vector<std::string> Model::files() const {
+  std::vector<std::string> paths;
+  if (!state_->path.empty()) paths.push_back(state_->path);
+  const std::string& folder = state_->folder;
+  for (const std::string& location : onnx::external_locations(onnx::parse_model(state_->bytes, state_->label))) {
+    paths.push_back(folder + (folder.empty() || folder.ends_with('/') ? "" : "/") + location);
+  }
+  return paths;
 }
 
 bool supports_operator(std::string_view op) { return onnx::find_rule(op) != nullptr; }

@@ -118,7 +118,55 @@ std::string real_path(const std::string& path) {
   return resolved ? resolved.get() : "";
 }
 
+void add_locations(const TensorProto& tensor, std::set<std::string>& locations) {
+  if (!tensor.sparse) {
+    const TensorHeader header = read_header(tensor.message);
+    if (header.external) locations.insert(header.location);
+    return;
+  }
+  for (WireReader reader(tensor.message); reader.next();) {
+    if (reader.field() == 1 || reader.field() == 2) {
+      add_locations(TensorProto{.message = reader.bytes()}, locations);
+    } else {
+      reader.skip();
+    }
+  }
+}
+
+void add_locations(const GraphProto& graph, std::set<std::string>& locations);
+
+void add_locations(const AttributeProto& attribute, std::set<std::string>& locations) {
+  attribute.graph ? add_locations(*attribute.graph, locations) : add_locations(attribute.tensor(), locations);
+}
+
+/// A damaged part names no file. The importer reports the damage, if the model needs that part.
+template <class Part>
+void add_locations(const std::vector<Part>& parts, std::set<std::string>& locations) {
+  for (const Part& part : parts) {
+    try {
+      add_locations(part, locations);
+    } catch (const std::exception&) {
+      continue;
+    }
+  }
+}
+
+void add_locations(const GraphProto& graph, std::set<std::string>& locations) {
+  add_locations(graph.initializers, locations);
+  for (const NodeProto& node : graph.nodes) add_locations(node.attributes, locations);
+}
+
 }  // namespace
+
+std::set<std::string> external_locations(const ModelProto& model) {
+  std::set<std::string> locations;
+  add_locations(model.graph, locations);
+  for (const FunctionProto& function : model.functions) {
+    add_locations(function.body, locations);
+    add_locations(function.default_attributes, locations);
+  }
+  return locations;
+}
 
 DType element_type(std::int64_t number) {
   if ((number >= 1 && number <= 13 && number != 8) || number == 16) return static_cast<DType>(number);

@@ -13,6 +13,9 @@ namespace ingot::onnx {
 /// The type with this ONNX number. Throws, with its name, if Ingot lacks it.
 DType element_type(std::int64_t number);
 
+/// The files that the model's tensors name, as they spell them. Those of subgraphs and functions are included.
+std::set<std::string> external_locations(const ModelProto& model);
+
 /// Decodes a model's tensors. Elements that are aligned in a file stay there.
 class WeightReader {
  public:

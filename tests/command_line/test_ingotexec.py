@@ -128,7 +128,7 @@ def test_data_dependent_outputs_come_back(ingotexec, write_model):
         (["--fp16", "--fp16"], "more than once"),
         (["--iterations", "5"], "--iterations=VALUE"),
         (["--int8", "--calib=absent.cache"], "absent.cache"),
-        (["--saveEngine=e", "--exportTimes=./e"], "two flags would write"),
+        (["--saveEngine=e", "--exportTimes=./e"], "named for two outputs"),
         (["--batch=8"], "--shapes="),
         (["extra.onnx"], "--onnx=model.onnx"),
         (["--refit"], "--refit is refused"),

@@ -137,8 +137,24 @@ def test_the_model_is_never_overwritten(ingot, digits_model):
     assert "destroy" in ingot.refuses("build", "m.onnx", "-o", "./m.onnx")
     assert "destroy" in ingot.refuses("build", "m.onnx", "-o", "e", "--timing-cache", "m.onnx")
     assert Path("m.onnx").read_bytes() == digits_model.read_bytes()
-    Path("m.onnx.data").write_bytes(b"weights")
-    assert "destroy" in ingot.refuses("build", "m.onnx", "-o", "m.onnx.data")
+
+
+def test_the_files_that_a_model_names_are_never_overwritten(ingot, ingotexec, write_model):
+    model = onnx.load(
+        write_model("""g (float[1] x, bool c) => (float[1] y) <float[1] outer = {1}> {
+            y = If(c) <then_branch = t () => (a) { k = Constant<value = float[1] inner {2}>() a = Add(x, k) },
+                       else_branch = e () => (b) { b = Add(x, outer) }> }""")
+    )
+    for tensor in model.graph.initializer[0], model.graph.node[0].attribute[0].g.node[0].attribute[0].t:
+        tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor), tensor.name))
+    os.mkdir("folder")
+    spread = {"all_tensors_to_one_file": False, "size_threshold": 0, "convert_attribute": True}
+    onnx.save(model, "folder/m.onnx", save_as_external_data=True, **spread)
+    assert "destroy" in ingot.refuses("build", "folder/m.onnx", "-o", "folder/outer")
+    result = ingotexec.attempt("--onnx=folder/m.onnx", "--saveEngine=folder/inner")
+    assert result.returncode == 1 and "destroy" in result.stdout + result.stderr
+    Path("folder/m.onnx.data").touch()
+    ingot("build", "folder/m.onnx", "-o", "folder/m.onnx.data")
 
 
 def test_inputs_and_samples_are_never_overwritten(ingot, digits_model):
@@ -146,6 +162,7 @@ def test_inputs_and_samples_are_never_overwritten(ingot, digits_model):
     assert "destroy" in ingot.refuses("run", digits_model, "--input", "mine.npz", "--output", "mine.npz")
     assert "destroy" in ingot.refuses("bench", digits_model, "--input", "image=mine.npz", "--json", "mine.npz")
     assert "destroy" in ingot.refuses("build", digits_model, "--data", "mine.npz", "-o", "mine.npz")
+    assert "destroy" in ingot.refuses("build", digits_model, "--data", ".", "-o", "mine.npz")
     assert "destroy" in ingot.refuses("build", digits_model, "--calibration-cache", "mine.npz", "-o", "mine.npz")
     assert Path("mine.npz").read_bytes() == b"precious"
 

@@ -1,4 +1,6 @@
+import json
 import platform
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -22,12 +24,15 @@ def test_compare_lists_layers_and_passes(ingot, digits_model, samples):
     assert "float16" in shown
     assert "16 samples" in shown
     assert "Within the tolerance of 0.01" in shown
+    found = json.loads(ingot("compare", digits_model, "e", "--data", "samples.npy", "--json", "-").stdout)
+    assert (found["passed"], found["samples"], found["first_wrong_layer"]) == (True, 16, None)
+    assert f"{found['outputs'][0]['error']:.1e}" in shown
 
 
 def test_compare_names_the_first_wrong_layer(ingot, digits_model, samples):
     flags = ["--target", "reference", "--precision", "int8", "--uncalibrated-int8", *SHAPE]
     ingot("build", digits_model, "-o", "e", *flags)
-    result = ingot.attempt("compare", digits_model, "e", "--data", "samples.npy", "--tolerance", "2e-3")
+    result = ingot.attempt("compare", digits_model, "e", "--data", "samples.npy", "--tolerance", "2e-3", "--json", "j")
     assert result.returncode == 1
     assert "timing only" in result.stderr
     rows = result.stdout.splitlines()[2:]
@@ -35,6 +40,8 @@ def test_compare_names_the_first_wrong_layer(ingot, digits_model, samples):
     assert float(rows[marked].split()[1]) > 2e-3
     assert all(float(row.split()[0]) <= 2e-3 for row in rows[:marked])
     assert rows[marked].split()[3] in result.stderr
+    found = json.loads(Path("j").read_text())
+    assert (found["passed"], found["first_wrong_layer"]) == (False, marked)
 
 
 def test_compare_notices_another_model(ingot, write_model, digits_engine):

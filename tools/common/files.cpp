@@ -95,19 +95,19 @@ void write_file(const std::string& path, const std::vector<std::string_view>& pi
   });
 }
 
-void require_writable(const std::string& path, const std::string& source) {
-  if (path.empty() || path == "-" || is_special_file(path)) return;
+void require_writable(const std::string& path) {
+  if (path == "-" || is_special_file(path)) return;
   if (is_folder(path)) throw file_error("write", path, EISDIR);
-  std::error_code ignored;
-  for (const char* suffix : {"", ".data", "_data"}) {  // Exporters name a model's external weights so.
-    if (source.empty() || !fs::equivalent(path, source + suffix, ignored)) continue;
-    throw bad_argument("writing '{}' would destroy the file that is being read", path).hint("choose another name");
-  }
   const fs::path folder = fs::path(path).parent_path();
   if (access(folder.empty() ? "." : folder.c_str(), W_OK) != 0) throw file_error("write", path);
 }
 
 bool file_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+bool is_same_file(const std::string& first, const std::string& second) {
+  std::error_code ignored;
+  return fs::equivalent(first, second, ignored);
+}
 
 bool is_folder(const std::string& path) {
   std::error_code ignored;

@@ -22,10 +22,11 @@ std::vector<std::string> read_lines(const std::string& path);
 void replace_file(const std::string& path, const std::function<void(const std::string& temporary_path)>& fill);
 /// The same from pieces of memory. The path "-" is standard output.
 void write_file(const std::string& path, const std::vector<std::string_view>& pieces);
-/// Throws now what writing would throw after a long build, and refuses to write over `source`.
-void require_writable(const std::string& path, const std::string& source = {});
+/// Throws now what writing would throw after a long build.
+void require_writable(const std::string& path);
 
 bool file_exists(const std::string& path);
+bool is_same_file(const std::string& first, const std::string& second);
 bool is_folder(const std::string& path);
 /// Every file under a folder, sorted, but for hidden ones.
 std::vector<std::string> list_files(const std::string& folder);

@@ -82,14 +82,8 @@ class SampleReader {
  public:
   SampleReader(const std::string& path, Signature signature, Preprocessing preprocessing)
       : signature_(std::move(signature)), preprocessing_(std::move(preprocessing)) {
-    if (is_folder(path)) {
-      for (const std::string& file : list_files(path)) {
-        if (names_image(file)) image_paths_.push_back(file);
-        if (names_arrays(file)) array_paths_.push_back(file);
-      }
-    } else {
-      (names_image(path) ? image_paths_ : array_paths_).push_back(path);
-    }
+    for (const std::string& file : sample_files(path))
+      (names_image(file) ? image_paths_ : array_paths_).push_back(file);
     if (!sample(0)) {
       throw bad_argument("'{}' holds no samples", path).hint("give .npz, .npy, JPEG or PNG files, or a folder of them");
     }
@@ -178,6 +172,13 @@ class SampleReader {
 };
 
 }  // namespace
+
+std::vector<std::string> sample_files(const std::string& path) {
+  if (!is_folder(path)) return {path};
+  std::vector<std::string> files = list_files(path);
+  std::erase_if(files, [](const std::string& file) { return !names_image(file) && !names_arrays(file); });
+  return files;
+}
 
 SampleSource open_samples(const std::string& path, const Signature& signature, const Preprocessing& preprocessing) {
   return [reader = std::make_shared<SampleReader>(path, signature, preprocessing)](std::size_t index) {

@@ -1,6 +1,8 @@
 #include "ingot/compare.h"
 
 #include "commands.h"
+#include "common/files.h"
+#include "common/report_json.h"
 #include "common/table.h"
 #include "common/text.h"
 #include "engines.h"
@@ -51,14 +53,17 @@ int compare_command(const Arguments& arguments) {
   const Engine engine = Engine::load(arguments.engine);
   const Comparison comparison = compare_with_model(arguments, engine);
   if (!arguments.html.empty()) write_page(arguments, arguments.engine, engine, {.comparison = comparison});
+  if (!arguments.json.empty()) write_file(arguments.json, {json_text(comparison)});
 
-  print_layer_errors(comparison);
-  print_output_errors(comparison);
+  if (arguments.json != "-" && arguments.html != "-") {
+    print_layer_errors(comparison);
+    print_output_errors(comparison);
+    if (comparison.passed) fmt::print("Within the tolerance of {:.2g}.\n", comparison.tolerance);
+  }
   if (!comparison.passed) {
     throw Error(ErrorCode::kAccuracy, fmt::format("the engine misses the tolerance of {:.2g}: {}", comparison.tolerance,
                                                   cause_of_failure(comparison)));
   }
-  fmt::print("Within the tolerance of {:.2g}.\n", comparison.tolerance);
   return 0;
 }
 

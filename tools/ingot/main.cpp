@@ -192,6 +192,10 @@ void add_running_flags(CLI::App& command, Arguments& arguments) {
   flags.toggle("--nvtx", "Mark each inference and layer for Nsight; this is slower", arguments.nvtx_ranges, true);
 }
 
+void add_json_flag(CLI::App& command, Arguments& arguments) {
+  Flags(command, "Options").text("--json", "FILE", "Write the figures as JSON; - is standard output", arguments.json);
+}
+
 void add_html_flag(CLI::App& command, Arguments& arguments) {
   Flags(command, "Options").text("--html", "FILE", "Write a report as one page that works offline", arguments.html);
 }
@@ -305,7 +309,7 @@ class CommandLine {
                     "ingot bench model.onnx --precision fp16 --shape input=8x3x224x224 --profile", bench_command);
     add_source(command, "MODEL|ENGINE", "An engine, or an ONNX file to build");
     Flags flags(command, "Options");
-    flags.text("--json", "FILE", "Write the figures as JSON; - is standard output", arguments_.json);
+    add_json_flag(command, arguments_);
     add_html_flag(command, arguments_);
     flags.text("--trace", "FILE", "Write each layer's time as a Chrome trace", arguments_.trace);
     flags.toggle("--profile", "Time each layer too", arguments_.profile, true);
@@ -339,6 +343,7 @@ class CommandLine {
                 [this](const std::string& text) { arguments_.build.tolerance = positive_number(text); });
     flags.value("--threads", "N", "CPU threads (default: all that the process may use)",
                 [this](const std::string& text) { arguments_.build.threads = integer_within(text, 1, 4096); });
+    add_json_flag(command, arguments_);
     add_html_flag(command, arguments_);
     add_image_flags(command, arguments_.preprocessing);
   }

@@ -1,15 +1,17 @@
-#include <filesystem>
-#include <set>
-
 #include "commands.h"
 #include "common/files.h"
-#include "common/text.h"
+#include "common/output_guard.h"
+#include "common/samples.h"
 
 namespace ingot::tools {
 namespace {
 
 std::vector<std::string> files_read(const Arguments& arguments) {
-  std::vector<std::string> read{arguments.source, arguments.engine, arguments.data, arguments.labels};
+  std::vector<std::string> read = sample_files(arguments.data);
+  read.insert(read.end(), {arguments.engine, arguments.labels});
+  const BuildOptions& build = arguments.build;
+  // A calibration cache may be brought up to date in place.
+  if (!is_same_file(build.calibration_cache, build.calibration_cache_output)) read.push_back(build.calibration_cache);
   for (const std::string& input : arguments.inputs) {
     // Both a name and a path may hold '=', so any of them could be where the path starts.
     read.push_back(input);
@@ -24,16 +26,10 @@ std::vector<std::string> files_read(const Arguments& arguments) {
 
 void require_writable_outputs(const Arguments& arguments) {
   const BuildOptions& build = arguments.build;
-  std::set<std::filesystem::path> taken;
-  for (const std::string& path : {arguments.output, arguments.json, arguments.html, arguments.trace, build.timing_cache,
-                                  build.calibration_cache_output, build.dla.export_path}) {
-    if (path.empty()) continue;
-    for (const std::string& source : files_read(arguments)) require_writable(path, source);
-    if (path != build.calibration_cache_output) require_writable(path, build.calibration_cache);
-    if (!taken.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(path))).second) {
-      throw bad_argument("'{}' is named for two outputs", path).hint("give each a file of its own");
-    }
-  }
+  require_safe_outputs({.model = arguments.source,
+                        .read = files_read(arguments),
+                        .written = {arguments.output, arguments.json, arguments.html, arguments.trace,
+                                    build.timing_cache, build.calibration_cache_output, build.dla.export_path}});
 }
 
 }  // namespace ingot::tools

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <filesystem>
-#include <set>
 
 #include "common/console.h"
 #include "common/files.h"
+#include "common/output_guard.h"
 #include "common/text.h"
 
 namespace ingot::tools {
@@ -210,21 +209,15 @@ ReportSettings read_report(FlagList& flags) {
   return report;
 }
 
-void require_safe_outputs(const Settings& settings) {
-  std::vector<std::string> read{settings.model, settings.engine_to_load, settings.build.calibration_cache};
-  for (const auto& [name, path] : settings.inference.input_files) read.push_back(path);
+FileUse files_used(const Settings& settings) {
   const ReportSettings& report = settings.report;
-  std::set<std::filesystem::path> written;
-  for (const std::string& path : {settings.engine_to_save, settings.build.dla.export_path, settings.build.timing_cache,
-                                  report.times_path, report.profile_path, report.layers_path, report.output_path}) {
-    if (path.empty() || path == "-") continue;
-    for (const std::string& source : read) require_writable(path, source);
-    std::error_code ignored;
-    if (std::filesystem::is_character_file(path, ignored)) continue;
-    if (!written.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(path), ignored)).second) {
-      throw bad_argument("two flags would write '{}'", path).hint("give each a file of its own");
-    }
-  }
+  FileUse files{.model = settings.model,
+                .read = {settings.engine_to_load, settings.build.calibration_cache},
+                .written = {settings.engine_to_save, settings.build.dla.export_path, settings.build.timing_cache,
+                            report.times_path, report.profile_path, report.layers_path, report.output_path}};
+  for (const auto& [name, path] : settings.inference.input_files) files.read.push_back(path);
+  std::erase(files.written, "-");  // Several reports may follow one another in the log.
+  return files;
 }
 
 }  // namespace
@@ -252,7 +245,7 @@ Settings read_settings(FlagList flags) {
   if (!settings.engine_to_load.empty() && !settings.engine_to_save.empty()) {
     throw bad_argument("--loadEngine and --saveEngine exclude each other");
   }
-  require_safe_outputs(settings);
+  require_safe_outputs(files_used(settings));
   return settings;
 }
 
