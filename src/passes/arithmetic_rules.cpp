@@ -29,23 +29,6 @@ Value* subtract_by_adding(const Node& node, GraphBuilder& build) {
   return build.apply(Fn::kAdd, {node.input(0), build.apply(Fn::kNeg, {node.input(1)})});
 }
 
-/// Whether a change in the last place of `value` may soon become a whole step, as when it is quantised.
-bool may_be_rounded(const Value* value, int& budget) {
-  for (const Use& use : value->uses()) {
-    if (--budget < 0) return false;
-    const auto* pointwise = use.node->as<Pointwise>();
-    if (const auto* cast = use.node->as<Cast>(); cast != nullptr && !is_float(cast->to)) return true;
-    if (pointwise != nullptr) {
-      for (const Fn step :
-           {Fn::kRound, Fn::kFloor, Fn::kCeil, Fn::kMod, Fn::kFmod, Fn::kEqual, Fn::kLess, Fn::kLessEqual}) {
-        if (pointwise->fn == step) return true;
-      }
-    }
-    if ((is_elementwise(*use.node) || is_view(*use.node)) && may_be_rounded(use.node->output(), budget)) return true;
-  }
-  return false;
-}
-
 // x / c => x * (1 / c), where that is exact, or off by a last place that nothing magnifies.
 Value* divide_by_multiplying(const Node& node, GraphBuilder& build) {
   const DType dtype = node.output()->dtype();
@@ -64,8 +47,7 @@ Value* divide_by_multiplying(const Node& node, GraphBuilder& build) {
     exact = std::abs(std::frexp(divisor, &exponent)) == 0.5 && exact;
     if (!std::isnormal(divisor) || std::abs(exponent) > max_exponent) return nullptr;
   }
-  int budget = 12;
-  if (!exact && (size_of(dtype) < 4 || may_be_rounded(node.output(), budget))) return nullptr;
+  if (!exact && (size_of(dtype) < 4 || may_be_rounded(node.output()))) return nullptr;
   return build.apply(Fn::kMul, {node.input(0), build.apply(Fn::kReciprocal, {node.input(1)})});
 }
 

@@ -10,6 +10,25 @@
 #include "passes/layout.h"
 
 namespace ingot::passes {
+namespace {
+
+bool reaches_a_step(const Value* value, int& budget) {
+  for (const Use& use : value->uses()) {
+    if (--budget < 0) return false;
+    const auto* pointwise = use.node->as<Pointwise>();
+    if (const auto* cast = use.node->as<Cast>(); cast != nullptr && !is_float(cast->to)) return true;
+    if (pointwise != nullptr) {
+      for (const Fn step :
+           {Fn::kRound, Fn::kFloor, Fn::kCeil, Fn::kMod, Fn::kFmod, Fn::kEqual, Fn::kLess, Fn::kLessEqual}) {
+        if (pointwise->fn == step) return true;
+      }
+    }
+    if ((is_elementwise(*use.node) || is_view(*use.node)) && reaches_a_step(use.node->output(), budget)) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 bool is_elementwise(const Node& node) { return node.as<Pointwise>() != nullptr || node.as<Cast>() != nullptr; }
 
@@ -26,6 +45,11 @@ bool applies(const Node& node, Fn fn) {
 
 const Node* made_by(const Value* value, Fn fn) {
   return value->producer() != nullptr && applies(*value->producer(), fn) ? value->producer() : nullptr;
+}
+
+bool may_be_rounded(const Value* value) {
+  int budget = 12;
+  return reaches_a_step(value, budget);
 }
 
 std::optional<double> uniform_value(const Value* value) {

@@ -20,6 +20,9 @@ bool applies(const Node& node, Fn fn);
 /// The node that makes `value`, if it applies `fn`.
 const Node* made_by(const Value* value, Fn fn);
 
+/// Whether a change in the last place of `value` may soon become a whole step, as when it is quantised.
+bool may_be_rounded(const Value* value);
+
 /// The number that fills a constant, if it holds only one.
 std::optional<double> uniform_value(const Value* value);
 
