@@ -119,6 +119,23 @@ TEST(Lowering, IndicesAreWideOnlyWhereATensorCanPassTwoBillionElements) {
   }
 }
 
+TEST(Lowering, PositionsOnALongAxisAreNeitherRoundedNorWrapped) {
+  const auto source_of = [](std::int64_t length, const std::function<Value*(Sketch&, Value*)>& draw) {
+    Sketch s;
+    s.output(draw(s, s.input({length})));
+    return lower_fp16(s)->lowered().layers.front().candidates.front().tactic().kernels.front().text;
+  };
+  const auto shrink = [](Sketch& s, Value* x) {
+    return s.op(Resize{.mode = Resize::Mode::kLinear, .shape = {floor_div(x->shape()[0], 1024)}, .scales = {0x1p-10F}},
+                {x});
+  };
+  const auto reflect = [](Sketch& s, Value* x) { return s.op(Pad{Pad::Mode::kReflect, {1}, {1}}, {x}); };
+  for (const std::int64_t length : {1 << 20, 1 << 30}) {
+    EXPECT_EQ(source_of(length, shrink).find("using Real = double") != std::string::npos, length > 1 << 20);
+    EXPECT_EQ(source_of(length, reflect).find("using Index = i64") != std::string::npos, length > 1 << 20);
+  }
+}
+
 TEST(Lowering, NamesFromTheModelStayOutOfKernels) {
   Sketch s;
   Value* x = s.conv(s.input({1, 8, 4, 4}), 8);

@@ -104,6 +104,10 @@ std::vector<TacticCase> tactic_cases() {
        [](Sketch& s) {
          return residual_conv(s, {3, 64, 29, 43}, square(3));
        }},
+      {"patches_of_many_steps", kFp16, "patch_f16_8x8x32*r1",
+       [](Sketch& s) {
+         return s.conv(s.activation({1, 224, 8, 8}), 32, {{1, 3}, {1, 1}, {1, 1}, {0, 1}, {0, 1}});
+       }},
       {"pooled_patches", kFp16, "patchpool_f16_8x16x64",
        [](Sketch& s) {
          return s.pool(Pool::Kind::kMax,

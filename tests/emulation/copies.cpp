@@ -12,12 +12,11 @@ namespace {
 void copy_async(void* shared, const void* global, bool valid) {
   checked_shared_address(shared, 16, 16, "copy_async");
   Chunk chunk{static_cast<char*>(shared), {}};
-  if (valid) {
-    if (reinterpret_cast<std::uintptr_t>(global) % 16 != 0) {
-      fail("copy_async reads {}, which is not aligned to 16", describe_address(global));
-    }
-    std::memcpy(chunk.bytes.data(), global, 16);
+  // PTX makes no exception for a copy that reads nothing.
+  if (reinterpret_cast<std::uintptr_t>(global) % 16 != 0) {
+    fail("copy_async reads {}, which is not aligned to 16", describe_address(global));
   }
+  if (valid) std::memcpy(chunk.bytes.data(), global, 16);
   std::memset(shared, kPoison, 16);
   running_thread->copies.operations.push_back(chunk);
 }

@@ -101,6 +101,36 @@ Cases edge_cases() {
          return s.conv(s.activation({1, 16, s.open("height", {40, 5}), 38}), 16,
                        {{3, 3}, {1, 1}, {36, 36}, {36, 36}, {36, 36}}, 16);
        }},
+      {"conv_over_one_row", "fp16",
+       [](Sketch& s) {
+         return s.conv(s.activation({2, 16, 1, 9}), 32, square(3));
+       }},
+      {"whole_quotients_beside_a_product", "fp16",  // 41 * (1 / 41.0F) is less than 1.
+       [](Sketch& s) {
+         Value* multiples = s.mul(s.cast(s.input({8, 41}, DType::kInt32, 0, 9), DType::kFloat32), 41.0);
+         s.output(s.cast(s.div(multiples, 41.0), DType::kInt32));
+         Value* ones = s.input({3, 41}, DType::kFloat32, 1, 1);
+         s.output(s.fn(Fn::kFloor, {s.reduce(Reduce::Kind::kMean, ones, {1})}));
+         return s.linear(s.input({2, 8}), 8);
+       }},
+      {"separable_with_an_activation_undefined_at_zero", "fp16",
+       [](Sketch& s) {
+         Value* filtered = s.op(Conv{square(3), 24}, {s.activation({1, 24, 8, 8}), s.weights({24, 1, 3, 3}, 9)});
+         Value* size = s.fn(Fn::kAbs, {filtered});
+         return s.conv(s.mul(size, s.fn(Fn::kLog, {size})), 16);
+       }},
+      {"weights_that_are_also_added", "fp32",
+       [](Sketch& s) {
+         Value* weights = s.weights({32, 32}, 32);
+         weights->name = "constant";  // What a tactic calls its unpacked constants.
+         return s.add(s.matmul(s.input({32, 32}), weights), weights);
+       }},
+      {"convs_without_filters", "",
+       [](Sketch& s) {
+         Value* x = s.input({s.open("batch", {1, 2}), 4, 8, 8});
+         s.output(s.op(Conv{square(3), 2}, {x, s.constant({0, 2, 3, 3})}));
+         return s.op(Conv{square(8, 8, 0)}, {x, s.constant({0, 4, 8, 8})});
+       }},
   };
   for (const auto& image : kAwkwardImages) {
     for (const auto& user : kImageUsers) {

@@ -44,13 +44,13 @@ std::string kernel_key(const KernelCompiler& compiler, const std::string& source
   std::set<std::string_view> names;
   std::string contents = source;
   add_included_headers(source, names, contents);
-  return formatted("kernel 1, {}, sm_{}, {}", compiler.version(architecture), architecture, digest(contents));
+  return formatted("kernel 2, {}, sm_{}, {}", compiler.version(architecture), architecture, digest(contents));
 }
 
-using KernelFigures = std::array<std::int32_t, 5>;
+using KernelFigures = std::array<std::int32_t, 4>;
 
 std::string encode_kernel(const CompiledKernel& kernel) {
-  const KernelFigures figures{kernel.registers, kernel.spill_bytes, kernel.stack_bytes, kernel.serialized_products,
+  const KernelFigures figures{kernel.registers, kernel.spill_bytes, kernel.serialized_products,
                               static_cast<std::int32_t>(kernel.log.size())};
   return std::string(reinterpret_cast<const char*>(figures.data()), sizeof(figures)) + kernel.log + kernel.image;
 }
@@ -60,9 +60,9 @@ std::optional<CompiledKernel> decode_kernel(std::string_view bytes) {
   if (bytes.size() < sizeof(figures)) return std::nullopt;
   std::memcpy(figures.data(), bytes.data(), sizeof(figures));
   bytes.remove_prefix(sizeof(figures));
-  const auto log_size = static_cast<std::size_t>(figures[4]);
+  const auto log_size = static_cast<std::size_t>(figures[3]);
   if (log_size > bytes.size()) return std::nullopt;
-  return CompiledKernel{std::string(bytes.substr(log_size)),   figures[0], figures[1], figures[2], figures[3] != 0,
+  return CompiledKernel{std::string(bytes.substr(log_size)), figures[0], figures[1], figures[2] != 0,
                         std::string(bytes.substr(0, log_size))};
 }
 

@@ -16,7 +16,6 @@ struct CompiledKernel {
   std::string image;  ///< A cubin.
   int registers = 0;  ///< Of each thread.
   int spill_bytes = 0;
-  int stack_bytes = 0;  ///< Spills, and arrays that did not stay in registers.
   /// ptxas made every warpgroup product wait for the one before (C7509, C7510).
   bool serialized_products = false;
   std::string log;

@@ -53,6 +53,12 @@ Gpu typical_gpu(int architecture) {
 
 }  // namespace
 
+bool Gpu::has_tensor_cores(const Storage& element) const {
+  if (tier < Tier::kTensor) return false;
+  if (element.dtype == DType::kFloat16 || element.dtype == DType::kInt8) return true;
+  return architecture >= 80 && (element.dtype == DType::kBfloat16 || element.tf32);
+}
+
 double Gpu::streaming_microseconds(double bytes) const {
   return bytes / (2 * bytes < l2_bytes ? l2_bytes_per_cycle : memory_bytes_per_cycle) / cycles_per_microsecond;
 }

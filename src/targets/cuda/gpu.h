@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "graph/storage.h"
+
 namespace ingot::cuda {
 
 /// Families of instructions. Each includes those before it.
@@ -26,6 +28,11 @@ struct Gpu {
   /// Of one multiprocessor: FP16 with FP32 sums by mma.sync, and FP32.
   double tensor_operations_per_cycle = 0;
   double plain_operations_per_cycle = 0;
+
+  /// Whether its tier multiplies this type on tensor cores.
+  bool has_tensor_cores(const Storage& element) const;
+  /// The same, for the kernels that take only the 16-bit floats.
+  bool has_half_tensor_cores(DType element) const { return size_of(element) == 2 && has_tensor_cores({element}); }
 
   /// What a launch costs that does next to nothing.
   double launch_microseconds() const { return architecture >= 90 ? 0.95 : 2; }

@@ -105,6 +105,8 @@ std::optional<NvrtcLibrary> open_nvrtc(const std::string& name) {
   }
   library.architectures.resize(count);
   library.call("nvrtcGetSupportedArchs", library.architectures.data());
+  // Earlier versions list sm_90, but lack sm_90a or st.async.
+  if (std::pair(library.major, library.minor) < std::pair(12, 1)) std::erase(library.architectures, 90);
   // NVRTC opens its companion by name alone, which fails outside the loader's path unless it is already in.
   const std::string folder = folder_holding(dlsym(library.handle, "nvrtcVersion"));
   dlopen(formatted("{}/libnvrtc-builtins.so.{}", folder, library.version()).c_str(), RTLD_LAZY | RTLD_LOCAL);
@@ -226,7 +228,6 @@ class NvrtcCompiler final : public KernelCompiler {
     }
     kernel.registers = figure_before(kernel.log, " registers");
     kernel.spill_bytes = figure_before(kernel.log, " bytes spill stores");
-    kernel.stack_bytes = figure_before(kernel.log, " bytes stack frame");
     // The wording is shared by C7509, C7510 and their later relatives.
     kernel.serialized_products = kernel.log.find("instructions are serialized") != std::string::npos;
     return kernel;

@@ -48,7 +48,7 @@ Value* unfold_patches(const Node& node, GraphBuilder& builder, const Gpu& /*gpu*
   const Shape& output = node.output()->shape();
   const Tensor* weights = node.input(1)->constant();
   const Window single{{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
-  if (weights == nullptr || input[1].typical() >= 8 || element_count(window.size) < 32 ||
+  if (weights == nullptr || weights->size() == 0 || input[1].typical() >= 8 || element_count(window.size) < 32 ||
       window.stride != window.size || window.dilation != single.dilation || window.pad_before != single.pad_before ||
       window.pad_after != single.pad_after) {
     return nullptr;
@@ -69,7 +69,8 @@ Value* widen_groups(const Node& node, GraphBuilder& builder, const Gpu& /*gpu*/)
   constexpr std::int64_t kTile = 32;
   const auto* conv = node.as<Conv>();
   const Tensor* weights = conv != nullptr ? node.input(1)->constant() : nullptr;
-  if (weights == nullptr || conv->groups == 1 || conv->window.rank() > 2 || node.narrowed_operands.empty())
+  if (weights == nullptr || weights->size() == 0 || conv->groups == 1 || conv->window.rank() > 2 ||
+      node.narrowed_operands.empty())
     return nullptr;
   const std::int64_t inputs = weights->dims()[1];
   const std::int64_t outputs = weights->dims()[0] / conv->groups;

@@ -87,16 +87,17 @@ std::string KernelWriter::stride(const Extent& value) {
 Address KernelWriter::address(const Place& place, bool written) {
   int buffer = place.buffer;
   if (const Tensor& constant = place.constant; constant.defined()) {
+    const Dims flat{constant.size()};
+    // The same elements may be here as packed weights too, but those are copied along several axes.
     const auto holds_it = [&](const Buffer& own) {
-      return own.name == "constant" && own.copies.front().source.data() == constant.data() &&
-             own.bytes == static_cast<std::int64_t>(constant.bytes());
+      return own.copies.size() == 1 && own.copies.front().source.data() == constant.data() &&
+             own.copies.front().extents == flat && own.dtype == constant.dtype();
     };
     const auto found = std::ranges::find_if(tactic_.buffers, holds_it);
-    buffer = found != tactic_.buffers.end()
-                 ? Tactic::own_buffer(static_cast<int>(found - tactic_.buffers.begin()))
-                 : add_own_buffer(tactic_, Buffer::Kind::kWeight, "constant", place.storage, {constant.size()},
-                                  {{constant, {constant.size()}, {1}, {1}}})
-                       .buffer;
+    buffer = found != tactic_.buffers.end() ? Tactic::own_buffer(static_cast<int>(found - tactic_.buffers.begin()))
+                                            : add_own_buffer(tactic_, Buffer::Kind::kWeight, "constant", place.storage,
+                                                             to_shape(flat), {{constant, flat, {1}, {1}}})
+                                                  .buffer;
   }
   const Buffer& whole = buffer < 0 ? tactic_.buffers[Tactic::own_buffer(buffer)] : stage_buffers_[buffer];
   wide_offset_ = wide_offset_ || is_wide(element_count(whole.shape));

@@ -48,6 +48,8 @@ class KernelWriter {
 
   /// Makes Index wide enough to count to this.
   void counts_to(const Extent& value);
+  /// Keeps the kernel from approximating, whatever the engine's precision.
+  void forbid_fast_math() { fast_math_ = false; }
   Address address(const Place& place, bool written = false);
   /// The next of `args.maps`.
   void add_map(TensorMap map) { launch_.maps.push_back(std::move(map)); }

@@ -9,7 +9,7 @@
 #define INGOT_UNROLL _Pragma("unroll")
 #define INGOT_NO_UNROLL _Pragma("unroll 1")
 
-#if INGOT_ARCHITECTURE >= 70
+#if INGOT_ARCHITECTURE >= 70 && 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ >= 1107
 #define INGOT_GRID_CONSTANT __grid_constant__
 #else
 #define INGOT_GRID_CONSTANT

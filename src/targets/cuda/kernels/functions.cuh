@@ -1,5 +1,6 @@
 // The pointwise functions, named as the graph names them. The source that includes this has defined `kFastMath`: an
-// engine of reduced precision takes approximations whose error, about 1e-6, its rounding dwarfs.
+// engine of reduced precision takes approximations whose error, about 1e-6, its rounding dwarfs, except in a
+// kernel whose quotients are rounded to whole numbers or compared.
 #pragma once
 
 #include "access.cuh"

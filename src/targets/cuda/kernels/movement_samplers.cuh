@@ -1,5 +1,4 @@
-// Samplers that fetch or blend elements from elsewhere in their operand. Vectors run along an axis that they leave
-// alone.
+// Samplers that fetch elements from elsewhere in their operand. Vectors run along an axis that they leave alone.
 #pragma once
 
 #include "map.cuh"

@@ -37,7 +37,9 @@ INGOT_DEVICE void top_k(const Args& args) {
   const Index row = block_x(), wanted = C::wanted(args), room = C::room(args);
   auto* tally = reinterpret_cast<Tally*>(shared_memory());
   auto* chosen = reinterpret_cast<Entry*>(tally + 1);
-  if constexpr (!C::kSortsInShared) chosen = reinterpret_cast<Entry*>(C::sorting(args)) + Offset{row} * room;
+  if constexpr (!C::kSortsInShared) {
+    chosen = reinterpret_cast<Entry*>(C::sorting(args)) + Offset{row} * room;
+  }
 
   const Index count = C::kParts > 1 ? C::kParts * wanted : C::length(args);
   choose_best<C::kThreads, kKeyBytes<typename C::Number>>(count, room, chosen, *tally, [&](Index i) {

@@ -106,14 +106,14 @@ double estimate_flash(const Site& site, const FlashConfig& config) {
 
 bool has_flash_kernel(const Node& attention, const Gpu& gpu) {
   const std::vector<Storage>& narrowed = attention.narrowed_operands;
-  if (gpu.tier < Tier::kTensor || narrowed.size() < 3 || attention.as<Attention>()->scale <= 0) return false;
+  if (narrowed.size() < 3 || attention.as<Attention>()->scale <= 0) return false;
   const DType element = narrowed[0].dtype;
   const auto is_small = [](const Extent& depth) {
     return depth.is_constant() && depth != 0 && depth.constant() <= kMostHeadDepth;
   };
-  return (element == DType::kFloat16 || (element == DType::kBfloat16 && gpu.architecture >= 80)) &&
-         narrowed[1].dtype == element && narrowed[2].dtype == element && is_small(attention.input(0)->shape()[3]) &&
-         is_small(attention.input(2)->shape()[3]) && attention.input(1)->shape()[2].bounds().min > 0;
+  return gpu.has_half_tensor_cores(element) && narrowed[1].dtype == element && narrowed[2].dtype == element &&
+         is_small(attention.input(0)->shape()[3]) && is_small(attention.input(2)->shape()[3]) &&
+         attention.input(1)->shape()[2].bounds().min > 0;
 }
 
 Candidates list_attention(const Site& site) {

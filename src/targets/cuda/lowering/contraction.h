@@ -23,7 +23,7 @@ void list_depthwise(const Site& site, Candidates& candidates);
 /// `pool`, if not null, is a max pooling for the same kernel to do.
 void list_stem(const Site& site, const Site* pool, Candidates& candidates);
 
-/// A multiply-add counts as two. Zero for anything but Conv, MatMul and Attention.
+/// A multiply-add counts as two. Zero for anything but Conv, ConvTranspose, MatMul and Attention.
 Extent count_operations(const Node& node);
 
 }  // namespace ingot::cuda

@@ -9,6 +9,9 @@ namespace {
 
 /// Every tap's products are unrolled.
 constexpr std::int64_t kMostPatchTaps = 25;
+constexpr int kPatchBarrierBytes = 256;
+/// A barrier takes 8 bytes. There are two for each stage, and three more.
+constexpr int kMostPatchStages = (kPatchBarrierBytes / 8 - 3) / 2;
 
 struct PatchConfig {
   int slabs, columns, row_bytes, resident;
@@ -22,7 +25,9 @@ struct PatchConfig {
   int weight_bytes(const Product& product) const {
     return static_cast<int>(product.taps()) * steps * columns * row_bytes;
   }
-  int shared_bytes(const Product& product) const { return weight_bytes(product) + stages * stage_bytes() + 256; }
+  int shared_bytes(const Product& product) const {
+    return weight_bytes(product) + stages * stage_bytes() + kPatchBarrierBytes;
+  }
 };
 
 Extent patch_tiles(const Product& product, const PatchConfig& config) {
@@ -121,13 +126,13 @@ void list_patch_convs(const SharedProduct& product, const Site* pool, Candidates
                                                                                   : 64,
                            resident};
         config.steps = static_cast<int>(ceil_div(channel_bytes, config.row_bytes));
-        config.box = {config.row_bytes / product->element_bytes(),
-                      8 * slabs + (window.size[1] - 1) * window.dilation[1],
-                      8 + (window.size[0] - 1) * window.dilation[0], 1};
+        config.box = {config.row_bytes / product->element_bytes(), input_span(window, 1, 8 * slabs),
+                      input_span(window, 0, 8), 1};
         if (config.box[1] > 256 || config.box[2] > 256 || config.steps > 16 || (pool != nullptr && slabs % 2 != 0))
           continue;
         const int room = std::min(gpu.shared_bytes_per_block, gpu.shared_bytes_per_multiprocessor / resident - 1024);
-        config.stages = std::min(2 + 2 * config.steps, (room - config.shared_bytes(*product)) / config.stage_bytes());
+        config.stages = std::min(
+            {2 + 2 * config.steps, kMostPatchStages, (room - config.shared_bytes(*product)) / config.stage_bytes()});
         if (config.stages < 2 || config.sums() + 48 > config.registers() || columns >= product->columns.constant() + 32)
           continue;
         const std::string name =

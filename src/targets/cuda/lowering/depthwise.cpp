@@ -24,11 +24,9 @@ Extent count_threads(const Space& output, Patch patch) {
 }
 
 double estimate_depthwise(const Site& site, const Window& window, const Space& output, Patch patch) {
-  const auto reach = [&](int axis, int count) {
-    return static_cast<double>((count - 1) * window.stride[axis] + (window.size[axis] - 1) * window.dilation[axis] + 1);
-  };
+  const auto pixels = static_cast<double>(input_span(window, 0, patch.down) * input_span(window, 1, patch.across));
   const auto taps = static_cast<double>(element_count(window.size));
-  const double loads = std::min(reach(0, patch.down) * reach(1, patch.across), taps * patch.down * patch.across) + taps;
+  const double loads = std::min(pixels, taps * patch.down * patch.across) + taps;
   const double instructions =
       40 + loads * (output.width + 5) +
       patch.down * patch.across * (output.width * (taps + site.pointwise_instructions() + 1) + 8);

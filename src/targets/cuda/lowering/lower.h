@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "targets/cuda/lowering/site.h"
 
 namespace ingot::cuda {

@@ -129,6 +129,10 @@ Window planar(const Window& window) {
           {0, window.pad_after[0]}};
 }
 
+std::int64_t input_span(const Window& window, int axis, std::int64_t count) {
+  return (count - 1) * window.stride[axis] + (window.size[axis] - 1) * window.dilation[axis] + 1;
+}
+
 Space planar_space(const Shape& shape, int width) {
   Space space = Space::by_axis(shape, 1, width);
   if (shape.size() == 3) space.indices.insert(space.indices.begin() + 2, std::vector<int>{});

@@ -63,6 +63,8 @@ struct Product {
 
 /// The window of a convolution in one or two dimensions, as one in two.
 Window planar(const Window& window);
+/// How much input this many neighbouring results need along an axis.
+std::int64_t input_span(const Window& window, int axis, std::int64_t count);
 /// The coordinates {image, channel, y, x} of a tensor with one or two spatial axes.
 Space planar_space(const Shape& shape, int width = 1);
 /// What the kernels that unroll a planar window read of Config.

@@ -38,12 +38,6 @@ struct TiledConfig {
   int shared_bytes() const { return stages * stage_bytes(); }
 };
 
-bool has_tensor_cores(const Gpu& gpu, const Storage& element) {
-  if (gpu.tier < Tier::kTensor) return false;
-  if (element.dtype == DType::kFloat16 || element.dtype == DType::kInt8) return true;
-  return gpu.architecture >= 80 && (element.dtype == DType::kBfloat16 || element.tf32);
-}
-
 Extent tiled_depth(const Product& product) { return product.chunked_channels() * product.taps(); }
 
 Extent count_tiles(const Product& product, const TiledConfig& config) {
@@ -99,6 +93,11 @@ double estimate_tiled(const Product& product, const TiledConfig& config) {
   return gpu.launch_microseconds() + overlapped(working, streaming, 0.2);
 }
 
+/// Zero for a lone row or column, since even a copy that reads nothing must be aligned.
+std::optional<Extent> aligned_stride(const Layout& layout, const std::vector<int>& axes) {
+  return layout.merged(axes).empty() ? Extent(0) : layout.stride(axes);
+}
+
 void write_tiled(const Product& product, const TiledConfig& config, const std::string& name, Tactic& tactic) {
   const Matrices a = product.readable_a(tactic, false);
   const Place b = product.packed_b(tactic, product.chunked_channels());
@@ -126,19 +125,18 @@ void write_tiled(const Product& product, const TiledConfig& config, const std::s
     kernel.add_to_config(
         formatted("  static INGOT_DEVICE Offset {}(const Args& args) {{ return {}; }}\n", name, kernel.stride(stride)));
   };
-  const std::optional<Extent> a_stride = product.window ? std::nullopt : a.place.layout.stride(a.rows);
+  const std::optional<Extent> a_stride = product.window ? std::nullopt : aligned_stride(a.place.layout, a.rows);
   kernel.set_flag("kEvenRows", a_stride.has_value());
-  // A lone row has no stride of its own, and even a copy that reads nothing should be aligned.
-  set_stride("a_stride", product.rows == 1 ? 0 : a_stride.value_or(0));
+  set_stride("a_stride", a_stride.value_or(0));
   set_stride("b_stride", b.layout.stride({1}).value());
   if (product.window) {
     const Layout& image = a.place.layout;
     const Layout groups{{{{product.batches, product.grouped ? product.channels : 0}}, image.axes[0]}, image.offset};
     kernel.set_rows("a", a.place.viewed(groups), {{0}, {1}});
-    const std::string down = kernel.stride(image.stride({2}).value());
+    const std::string down = kernel.stride(aligned_stride(image, {2}).value());
     kernel.add_to_config(formatted(
         "  static INGOT_DEVICE Offset pixel_offset(const Args& args, Index y, Index x) {{ return y * {} + x * {}; }}\n",
-        down, kernel.stride(image.stride({3}).value())));
+        down, kernel.stride(aligned_stride(image, {3}).value())));
   } else {
     kernel.set_rows("a", a.place, {a.batch, a.rows});
   }
@@ -157,7 +155,7 @@ void write_tiled(const Product& product, const TiledConfig& config, const std::s
 
 void list_tiled_products(const SharedProduct& product, Candidates& candidates) {
   const Gpu& gpu = product->site.gpu();
-  const bool tensor_cores = has_tensor_cores(gpu, product->element());
+  const bool tensor_cores = gpu.has_tensor_cores(product->element());
   const Extent depth_bytes = tiled_depth(*product) * product->element_bytes();
   const double packing = product->packing_microseconds(false);
 

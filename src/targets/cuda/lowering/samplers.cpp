@@ -66,6 +66,10 @@ Candidates list_pad(const Site& site) {
                         kernel.set("kPaddedAxes", static_cast<std::int64_t>(padded));
                         kernel.set_extents("before", pad.before);
                         kernel.set_extents("input_extent", site.anchor().input(0)->shape());
+                        // Wrapping adds up two periods, and that of a reflection is twice the axis.
+                        if (pad.mode == Pad::Mode::kReflect || pad.mode == Pad::Mode::kWrap) {
+                          for (const Extent& extent : site.anchor().input(0)->shape()) kernel.counts_to(4 * extent);
+                        }
                         if (pad.mode == Pad::Mode::kConstant)
                           site.add_reader(kernel, "fill", 1, {site.anchor().input(1)->shape()});
                       });
@@ -115,8 +119,8 @@ Candidates list_resize(const Site& site) {
                         float_literal(end));
     resized |= std::uint64_t{1} << axis;
     int exponent = 0;
-    float_is_exact =
-        float_is_exact && std::frexp(scale, &exponent) == 0.5F && resize.shape[axis].bounds().max < (1 << 20);
+    float_is_exact = float_is_exact && std::frexp(scale, &exponent) == 0.5F &&
+                     resize.shape[axis].bounds().max < (1 << 20) && input[axis].bounds().max < (1 << 22);
     scales += formatted("axis == {} ? {} : ", axis, float_literal(scale));
   }
   return list_sampler(

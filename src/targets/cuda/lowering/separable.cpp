@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "graph/ops/pointwise.h"
 #include "targets/cuda/lowering/contraction.h"
 #include "targets/cuda/lowering/product.h"
 
@@ -26,19 +27,28 @@ struct Block {
   Space input, output;
   int inputs = 0, hidden = 0, outputs = 0;
   int fixed_bytes_per_channel = 0;
+  /// Whether the activations make finite numbers of the zeros in channels past the last.
+  bool stays_finite = true;
   Extent bytes;
 
   const Site& first() const { return (expansion ? expansion : filtering)->site; }
   const Gpu& gpu() const { return first().gpu(); }
   int taps() const { return static_cast<int>(element_count(window.size)); }
   int depth() const { return (inputs + 15) / 16 * 16; }
-  /// How much input this many results need along an axis.
-  int reach(int axis, int count) const {
-    return static_cast<int>((count - 1) * window.stride[axis] + (window.size[axis] - 1) * window.dilation[axis] + 1);
-  }
+  int reach(int axis, int count) const { return static_cast<int>(input_span(window, axis, count)); }
 };
 
 int whole(int count, int unit) { return (count + unit - 1) / unit; }
+
+bool keeps_finite(const Node* node) {
+  constexpr std::array kDefinedEverywhere{Fn::kNeg,     Fn::kAbs,      Fn::kErf,       Fn::kTanh,   Fn::kRelu,
+                                          Fn::kSigmoid, Fn::kSoftplus, Fn::kSilu,      Fn::kGelu,   Fn::kGeluTanh,
+                                          Fn::kAdd,     Fn::kSub,      Fn::kMul,       Fn::kMax,    Fn::kMin,
+                                          Fn::kPrelu,   Fn::kLess,     Fn::kLessEqual, Fn::kSelect, Fn::kRound};
+  const auto* pointwise = node->as<Pointwise>();
+  return pointwise == nullptr || std::ranges::count(kDefinedEverywhere, pointwise->fn) > 0 ||
+         (pointwise->fn == Fn::kDiv && node->input(1)->constant() != nullptr);
+}
 
 std::optional<Block> describe_block(std::span<const Site> chain) {
   const Gpu& gpu = chain.front().gpu();
@@ -48,8 +58,7 @@ std::optional<Block> describe_block(std::span<const Site> chain) {
     if (node.as<Conv>() == nullptr || site.computes(0) || !node.input(0)->shape()[1].is_constant()) return std::nullopt;
     const DType element = site.narrowed(0).dtype;
     const std::optional<Weights> weights = Weights::of(site);
-    const bool has_tensor_cores = element == DType::kFloat16 || (element == DType::kBfloat16 && gpu.architecture >= 80);
-    if (gpu.tier < Tier::kTensor || !weights || !has_tensor_cores || site.narrowed(1).dtype != element ||
+    if (!weights || !gpu.has_half_tensor_cores(element) || site.narrowed(1).dtype != element ||
         element != chain.front().narrowed(0).dtype) {
       return std::nullopt;
     }
@@ -62,6 +71,7 @@ std::optional<Block> describe_block(std::span<const Site> chain) {
     const std::optional<int> constants = site.count_channel_constants();
     if (!constants) return std::nullopt;
     block.fixed_bytes_per_channel = std::max(block.fixed_bytes_per_channel, 4 * std::max(1, *constants));
+    block.stays_finite = block.stays_finite && std::ranges::all_of(site.fusion->nodes, keeps_finite);
   }
   if (!block.filtering) return std::nullopt;
 
@@ -188,6 +198,8 @@ bool complete_tiling(const Block& block, Tiling& tiling) {
   tiling.part_channels = whole(whole(block.hidden, tiling.chunk), tiling.parts) * tiling.chunk;
   if (whole(block.hidden, tiling.part_channels) != tiling.parts || 2 * block.hidden <= tiling.chunk) return false;
   if (block.projection && tiling.parts > (gpu.tier == Tier::kHopper ? 8 : 1)) return false;
+  // The projection's zero weights would not cancel a NaN.
+  if (block.projection && !block.stays_finite && tiling.parts * tiling.part_channels != block.hidden) return false;
   const auto clipped = [&](int axis, int count) {
     return static_cast<int>(
         std::clamp<std::int64_t>(block.input.extent(2 + axis).bounds().max, 1, block.reach(axis, count)));

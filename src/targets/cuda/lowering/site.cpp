@@ -4,8 +4,30 @@
 
 #include "graph/ops/movement.h"
 #include "graph/ops/pointwise.h"
+#include "graph/ops/reduce.h"
+#include "graph/ops/window.h"
+#include "passes/match.h"
 
 namespace ingot::cuda {
+namespace {
+
+/// An approximate quotient or root can fall just short of a whole number: floor(41 / 41) must not be 0.
+bool must_be_exact(const Node* node) {
+  const auto* reduce = node->as<Reduce>();
+  const auto* pool = node->as<Pool>();
+  const bool approximates = passes::applies(*node, Fn::kDiv) || passes::applies(*node, Fn::kReciprocal) ||
+                            passes::applies(*node, Fn::kSqrt) ||
+                            (reduce != nullptr && reduce->kind == Reduce::Kind::kMean) ||
+                            (pool != nullptr && pool->kind == Pool::Kind::kAverage);
+  return approximates && is_float(node->output()->dtype()) && passes::may_be_rounded(node->output());
+}
+
+}  // namespace
+
+BodyWriter Site::body(KernelWriter& kernel, Space space) const {
+  if (std::ranges::any_of(fusion->nodes, must_be_exact)) kernel.forbid_fast_math();
+  return {kernel, stage->places, fusion->nodes, std::move(space)};
+}
 
 bool Site::computes(int operand) const {
   return std::ranges::find(fusion->nodes, anchor().input(operand)->producer()) != fusion->nodes.end();

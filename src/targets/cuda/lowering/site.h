@@ -34,9 +34,7 @@ struct Site {
   const Node& anchor() const { return *fusion->anchor; }
   const Place& place(const Value* value) const { return stage->places.of(value); }
   KernelWriter kernel(Tactic& tactic) const { return stage->kernel(tactic); }
-  BodyWriter body(KernelWriter& kernel, Space space) const {
-    return {kernel, stage->places, fusion->nodes, std::move(space)};
-  }
+  BodyWriter body(KernelWriter& kernel, Space space) const;
 
   /// Whether the fusion computes this operand of its anchor, which then has no place.
   bool computes(int operand) const;

@@ -24,10 +24,7 @@ struct StemConfig {
 };
 
 std::int64_t patch_pixels(const Window& window, const StemConfig& config) {
-  const auto reach = [&](int axis, int count) {
-    return (count - 1) * window.stride[axis] + (window.size[axis] - 1) * window.dilation[axis] + 1;
-  };
-  return reach(0, config.warps * config.slabs) * reach(1, 16);
+  return input_span(window, 0, config.warps * config.slabs) * input_span(window, 1, 16);
 }
 
 std::int64_t stem_shared_bytes(const Window& window, const StemConfig& config) {
@@ -126,13 +123,12 @@ bool pools_within_a_tile(const Site& conv, const Site& pool) {
 }  // namespace
 
 bool is_stem(const Node& conv, const Gpu& gpu) {
-  if (gpu.tier < Tier::kTensor || conv.narrowed_operands.empty() || conv.input(1)->constant() == nullptr) return false;
+  if (conv.narrowed_operands.empty() || conv.input(1)->constant() == nullptr) return false;
   const DType element = conv.narrowed_operands[0].dtype;
   const Window& window = conv.as<Conv>()->window;
-  return (element == DType::kFloat16 || (element == DType::kBfloat16 && gpu.architecture >= 80)) &&
-         conv.narrowed_operands[1].dtype == element && conv.as<Conv>()->groups == 1 && window.rank() <= 2 &&
-         conv.input(0)->shape()[1].is_constant() && conv.input(0)->shape()[1].constant() <= 4 &&
-         element_count(window.size) <= kMostStemTaps &&
+  return gpu.has_half_tensor_cores(element) && conv.narrowed_operands[1].dtype == element &&
+         conv.as<Conv>()->groups == 1 && window.rank() <= 2 && conv.input(0)->shape()[1].is_constant() &&
+         conv.input(0)->shape()[1].constant() <= 4 && element_count(window.size) <= kMostStemTaps &&
          patch_pixels(planar(window), {4, 1}) <= 128 * kMostPixelsPerThread;
 }
 

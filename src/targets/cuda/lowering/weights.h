@@ -12,7 +12,6 @@ class Weights {
   static std::optional<Weights> of(const Site& site);
 
   std::int64_t batches() const { return extents_[0]; }
-  const Storage& storage() const { return storage_; }
   /// What undoes the narrowing, for sums whose other operand was divided by `other_scale`.
   Rescale rescale(float other_scale = 1) const;
 
