@@ -117,6 +117,7 @@ Value* reduce_whole_window(const Node& node, GraphBuilder& build) {
   for (int axis = 0; axis < window.rank(); ++axis) {
     if (window.pad_before[axis] != 0 || window.pad_after[axis] != 0) return nullptr;
     if (node.input(0)->shape()[axis + 2] != window.size[axis]) return nullptr;
+    if (window.dilation[axis] != 1 && window.size[axis] != 1) return nullptr;  // With ceil_mode, it skips elements.
     reduce.axes.push_back(axis + 2);
   }
   return build.add(reduce, {node.input(0)});

@@ -66,6 +66,7 @@ TEST(Simplify, Arithmetic) {
       {"reduction of one", "relu", {2, 1}, DRAW(s.relu(s.reduce(kMean, x, {1})))},
       {"global pool", "reduce", {2, 3, 4, 4}, DRAW(s.pool(Pool::Kind::kAverage, x, square(4, 1, 0)))},
       {"padded global pool", "pool", {2, 3, 3, 3}, DRAW(s.pool(Pool::Kind::kAverage, x, square(3)))},
+      {"dilated pool", "pool", {2, 3, 2}, DRAW(s.op(Pool{Pool::Kind::kMax, {{2}, {3}, {2}, {0}, {0}}, true}, {x}))},
   });
 }
 
