@@ -7,6 +7,7 @@
 #include "graph/builder.h"
 #include "graph/interpreter.h"
 #include "graph/loops.h"
+#include "graph/ops/determinant.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/reduce.h"
@@ -134,6 +135,12 @@ TEST(Resize, InterpolatesAndAverages) {
                        .shape = {4},
                        .scales = {0.6F}};
   EXPECT_EQ(result_of(nearest, {counting({7})}), (Numbers{0, 1, 3, 5}));
+}
+
+TEST(Determinant, PassesNanOnFromASingularMatrix) {
+  const Numbers found = result_of(Determinant{}, {array({2, 2, 2}, {0, NAN, 0, 1, 0, 2, 0, 1})});
+  EXPECT_TRUE(std::isnan(found[0]));
+  EXPECT_EQ(found[1], 0);
 }
 
 }  // namespace

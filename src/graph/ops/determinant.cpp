@@ -11,6 +11,8 @@ namespace {
 
 /// Gaussian elimination with partial pivoting, in place.
 double eliminate(double* matrix, std::int64_t size) {
+  // A zero pivot would otherwise hide it.
+  if (std::any_of(matrix, matrix + size * size, [](double x) { return std::isnan(x); })) return NAN;
   double product = 1;
   for (std::int64_t step = 0; step < size; ++step) {
     double* const top = matrix + step * size;
