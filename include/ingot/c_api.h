@@ -43,7 +43,7 @@ typedef enum IngotMemory { INGOT_HOST = 0, INGOT_DEVICE = 1 } IngotMemory;
 
 #define INGOT_UNKNOWN_SIZE SIZE_MAX
 
-/* Its pointers last as long as the engine. */
+/* Its pointers last as long as the engine. Callers allocate it, so it must never gain a member. */
 typedef struct IngotTensorInfo {
   const char* name;
   int dtype; /* Numbered as in ONNX: 1 is float32. */
