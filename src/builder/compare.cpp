@@ -56,8 +56,10 @@ class EngineComparer {
       }
     }
     result_.target = plan_->target;
-    result_.simulated = chain_.empty();
-    if (result_.simulated) chain_ = make_target_chains("reference").front();
+    runs_here_ = !chain_.empty();
+    const auto imitates = [](const PlacedStage& stage) { return stage.compiled.simulated.has_value(); };
+    result_.simulated = !runs_here_ || std::ranges::any_of(plan_->stages, imitates);
+    if (!runs_here_) chain_ = make_target_chains("reference").front();
   }
 
   Comparison run(const Graph& model, double tolerance) {
@@ -79,8 +81,7 @@ class EngineComparer {
 
   void compare_outputs(const Graph& model) {
     const Runnable truth = compiled(model, host_);
-    const Runnable engine =
-        result_.simulated ? compiled(graph_, chain_) : make_runnable(graph_, {contents_, plan_}, options_);
+    const Runnable engine = runs_here_ ? make_runnable(graph_, {contents_, plan_}, options_) : compiled(graph_, chain_);
     const Samples samples(graph_, options_);
     result_.synthetic = samples.synthetic();
     for (const Value* output : graph_.outputs()) yardsticks_.emplace_back(*output);
@@ -185,6 +186,7 @@ class EngineComparer {
   const BuildOptions& options_;
   const TargetPlan* plan_;
   TargetChain chain_;
+  bool runs_here_ = false;
   const TargetChain host_ = make_target_chains("cpu").front();
   Comparison result_;
   std::vector<Yardstick> yardsticks_;

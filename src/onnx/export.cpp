@@ -264,16 +264,32 @@ class Exporter {
     write_convolution("ConvTranspose", window, op.groups, {{"output_padding", extension}});
   }
 
+  /// Rounding up, opset 13 counts a last window that starts after the data, which a pool leaves out. So the padding,
+  /// and then the operand, are cut where the last real window ends. Gives the operand.
+  std::string trim_after_last_window(Window& window) {
+    const Dims whole = evaluate(node_->input(0)->shape());
+    Dims kept = whole;
+    for (int axis = 0; axis < window.rank(); ++axis) {
+      const std::int64_t end = (result_->shape()[axis + 2].constant() - 1) * window.stride[axis] +
+                               (window.size[axis] - 1) * window.dilation[axis] + 1 - window.pad_before[axis].constant();
+      kept[axis + 2] = std::min(end, whole[axis + 2]);
+      window.pad_after[axis] = std::min(window.pad_after[axis].constant(), end - kept[axis + 2]);
+    }
+    return kept == whole ? in(0) : step("Slice", {in(0), integers(Dims(kept.size(), 0)), integers(kept)});
+  }
+
   void write(const Pool& op) {
-    WrittenAttributes attributes = window_attributes(op.window);
+    Window window = op.window;
+    const std::string operand = op.ceil_mode ? trim_after_last_window(window) : in(0);
+    WrittenAttributes attributes = window_attributes(window);
     attributes.push_back({"ceil_mode", std::int64_t{op.ceil_mode}});
     if (op.kind == Pool::Kind::kMax) {
-      attributes.push_back({"dilations", op.window.dilation});
-      return last("MaxPool", {in(0)}, attributes);
+      attributes.push_back({"dilations", window.dilation});
+      return last("MaxPool", {operand}, attributes);
     }
-    require(element_count(op.window.dilation) == 1, "opset 13 has no dilated average");
+    require(element_count(window.dilation) == 1, "opset 13 has no dilated average");
     attributes.push_back({"count_include_pad", std::int64_t{op.counts_padding}});
-    last("AveragePool", {in(0)}, attributes);
+    last("AveragePool", {operand}, attributes);
   }
 
   std::string transposed_input(int operand) {

@@ -91,6 +91,15 @@ def test_a_detector_is_one_piece_and_its_export_matches_the_original(ingot, pict
         ingot("build", "model.onnx", "-o", "again.engine", *flags, "--write-calibration-cache", os.devnull)
 
 
+def test_an_exported_pool_has_no_window_that_starts_in_the_padding(ingot, write_model):
+    model = write_model("""g (float[1,1,5,6] image) => (float[1,1,3,4] y) {
+        y = MaxPool<ceil_mode = 1, kernel_shape = [2, 3], strides = [2, 2], pads = [1, 1, 1, 1]>(image) }""")
+    ingot("build", model, "-o", "e", "--target", "dla:orin", "--export-onnx", "board.onnx")
+    onnx.checker.check_model("board.onnx", full_check=True)
+    image = np.random.default_rng(0).random((1, 1, 5, 6), np.float32)
+    assert worst_error(answers("board.onnx", image), answers(model, image)) == 0
+
+
 def test_the_report_places_every_node(ingot, pictures):
     ingot("build", "model.onnx", "-o", "model.engine", "--target", "dla:xavier", "--node-device", "*_MaxPool=gpu")
     (plan,) = json.loads(ingot("inspect", "model.engine", "--json").stdout)["plans"]
@@ -98,6 +107,9 @@ def test_the_report_places_every_node(ingot, pictures):
     placed |= {name for node in plan["moved"] for name in node["name"].split(" + ")}
     assert placed == {node.name for node in onnx.load("model.onnx").graph.node}
     assert re.search(r"\d% of the arithmetic is on dla:xavier, in 2 pieces", ingot("inspect", "model.engine").stdout)
+    assert "a simulation of dla:xavier" in ingot("bench", "model.engine", "--seconds", 0.01, "--json", "j").stdout
+    assert json.loads(Path("j").read_text())["simulated"]
+    assert "in a simulation of dla:xavier" in ingot("compare", "model.onnx", "model.engine").stdout
 
 
 def test_a_node_that_was_split_and_joined_again_is_named_once(ingot, write_model):

@@ -43,7 +43,10 @@ Measurement measure(Session& session, const Arguments& arguments) {
   Measurement result;
   const PlanReport& plan = session.context.engine().prepare();
   result.target = plan.target;
-  for (const StageReport& stage : plan.stages) result.layer_count += stage.layers.size();
+  for (const StageReport& stage : plan.stages) {
+    result.layer_count += stage.layers.size();
+    result.simulated = result.simulated || !stage.simulates.empty();
+  }
   for (const auto& [name, tensor] : session.inputs) result.shapes[name] = tensor.dims();
 
   std::optional<FileLock> lock;
@@ -77,7 +80,8 @@ void print_profile(const std::vector<LayerMeasurement>& layers) {
 void print_measurement(const Measurement& result) {
   const BenchmarkResult& times = result.times;
   Table table("<<");
-  table.add({"target", fmt::format("{}, {} layers", result.target, result.layer_count)});
+  table.add({"target", fmt::format("{}{}, {} layers", result.simulated ? "a simulation of " : "", result.target,
+                                   result.layer_count)});
   for (const auto& [name, dims] : result.shapes) table.add({"input", fmt::format("{} {}", name, dims_text(dims))});
   table.add({"median", fmt::format("{:.4f} ms (from {:.4f} to {:.4f}, over {} runs)", times.median_ms, times.min_ms,
                                    times.max_ms, times.samples_ms.size() * times.group_size)});

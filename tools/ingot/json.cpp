@@ -24,6 +24,7 @@ std::string json_text(const Measurement& measurement) {
                {"enqueue_ms", times.enqueue_ms},
                {"runs", times.samples_ms.size() * times.group_size},
                {"target", measurement.target},
+               {"simulated", measurement.simulated},
                {"shapes", measurement.shapes},
                {"layer_count", measurement.layer_count},
                {"working_bytes", measurement.working_bytes}};

@@ -22,6 +22,7 @@ struct LayerMeasurement {
 /// What `ingot bench` found.
 struct Measurement {
   std::string target;
+  bool simulated = false;  ///< The target is a DLA, and the times are those of the devices that imitate it.
   NamedShapes shapes;
   BenchmarkResult times;
   std::size_t layer_count = 0;
