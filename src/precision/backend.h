@@ -24,7 +24,7 @@ struct Backend {
   std::function<Runnable(const Graph& graph)> finish;
   /// Whether the last result of `finish` only imitates the target's rounding, because the target is not on this machine
   /// or had no room for the samples.
-  std::function<bool()> simulated;
+  std::function<bool()> simulated = [] { return false; };
   /// Whether the target has float16, bfloat16 and TF32. Without them, all that is not INT8 is FP32.
   bool has_short_floats = true;
 };
