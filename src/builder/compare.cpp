@@ -89,6 +89,7 @@ class EngineComparer {
       const std::vector<Tensor> expected = truth.run(inputs);
       for (std::size_t i = 0; i < expected.size(); ++i) yardsticks_[i].learn(expected[i]);
     });
+    rule_out_chance(yardsticks_, truth, samples);
 
     Tally tally(yardsticks_);
     double worst = -1;

@@ -5,21 +5,20 @@
 #include "builder/build_backend.h"
 #include "builder/planner.h"
 #include "builder/rounding.h"
-#include "precision/deviation.h"
-#include "precision/samples.h"
+#include "precision/judge.h"
 
 namespace ingot {
 namespace {
 
 double worst_deviation(const Graph& graph, const Runnable& tested, const Runnable& trusted,
                        const BuildOptions& options) {
-  double worst = 0;
-  Samples(graph, options).each("check", [&](std::size_t /*index*/, const std::vector<Tensor>& inputs) {
-    const std::vector<Tensor> found = tested.run(inputs);
-    const std::vector<Tensor> expected = trusted.run(inputs);
-    for (std::size_t i = 0; i < found.size(); ++i) worst = std::max(worst, deviation(found[i], expected[i]));
+  const Samples samples(graph, options);
+  Judge judge(graph);
+  samples.each("check", [&](std::size_t index, const std::vector<Tensor>& inputs) {
+    judge.offer(index, inputs, trusted.run(inputs));
   });
-  return worst;
+  judge.close_offers(trusted, samples);
+  return judge.judge(tested).worst;
 }
 
 BuildOptions kept_options(const EngineContents& contents) {

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <numeric>
 #include <set>
+#include <span>
 
 #include "graph/ops/movement.h"
 #include "graph/ops/pointwise.h"
@@ -103,14 +104,36 @@ double log_chance_of(double found, double expected) {
 }
 
 // `top` is the level of the loudest quiet channel.
+double log_chance_of(const ChannelRun& quiet, const ChannelRun& loud, double top) {
+  return log_chance_of(quiet.channels, (quiet.channels + loud.channels) * top / loud.level());
+}
+
 bool is_quiet_by_kind(const ChannelRun& quiet, const ChannelRun& loud, double top) {
   constexpr double kLeastRatio = 4;
   if (kLeastRatio * top > loud.level()) return false;
   // Cancellation moves a channel's mean to zero, but leaves it varying as much as the others.
   const bool well_observed = quiet.elements >= kManyElements * quiet.channels;
   if (well_observed && kLeastRatio * quiet.spread() < loud.spread()) return true;
-  const double expected = (quiet.channels + loud.channels) * top / loud.level();
-  return log_chance_of(quiet.channels, expected) < std::log(well_observed ? 0.05 : 0.002);
+  return log_chance_of(quiet, loud, top) < std::log(well_observed ? 0.05 : 0.002);
+}
+
+bool is_doubtful(const ChannelRun& quiet, const ChannelRun& loud, double top) {
+  return quiet.elements < kFewElements * quiet.channels && log_chance_of(quiet, loud, top) > std::log(1e-10);
+}
+
+double mean_square_of(const std::vector<Moments>& channels, std::span<const std::int64_t> chosen) {
+  double sum = 0;
+  for (const std::int64_t c : chosen) sum += channels[c].squares / std::max(channels[c].count, 1.0);
+  return sum / static_cast<double>(chosen.size());
+}
+
+// Whether the first `cut` channels have come more than half way, as a ratio, to the level of the rest.
+bool grows_loud(const std::vector<Moments>& channels, const std::vector<Moments>& control,
+                std::span<const std::int64_t> order, std::size_t cut) {
+  const auto ratio = [&](const std::vector<Moments>& seen) {
+    return mean_square_of(seen, order.first(cut)) / mean_square_of(seen, order.subspan(cut));
+  };
+  return ratio(control) > std::sqrt(ratio(channels));
 }
 
 }  // namespace
@@ -134,7 +157,7 @@ std::vector<Band> joined_bands(const Value& output) {
   return bands;
 }
 
-std::vector<Band> quiet_bands(int axis, const std::vector<Moments>& channels) {
+std::vector<Band> quiet_bands(int axis, const std::vector<Moments>& channels, const std::vector<Moments>& control) {
   std::vector<std::int64_t> order(channels.size());
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [&](std::int64_t channel) { return !(channels[channel].squares > 0); });
@@ -150,8 +173,11 @@ std::vector<Band> quiet_bands(int axis, const std::vector<Moments>& channels) {
     const double top = level_of(channels[order[cut - 1]]);
     const bool apart =
         kRangeGap * top < level_of(channels[order[cut]]) && quiet.elements >= kFewElements * quiet.channels;
-    if (!apart && !is_quiet_by_kind(quiet, quietest[end].without(quiet), top)) continue;
-    bands.push_back({axis, {order.begin(), order.begin() + cut}, apart ? 1 : kLenience});
+    const ChannelRun loud = quietest[end].without(quiet);
+    if (!apart && !is_quiet_by_kind(quiet, loud, top)) continue;
+    const bool doubtful = is_doubtful(quiet, loud, top);
+    if (doubtful && !control.empty() && grows_loud(channels, control, std::span(order).first(end), cut)) continue;
+    bands.push_back({axis, {order.begin(), order.begin() + cut}, apart ? 1 : kLenience, 0, doubtful});
     end = cut;
   }
   return bands;

@@ -26,6 +26,8 @@ struct Band {
   double lenience = 1;
   /// Its sum of squares in a usual sample.
   double usual_signal = 0;
+  /// Whether the samples are so few that one model in some hundreds has such a band by chance.
+  bool doubtful = false;
 };
 
 /// Sums over elements that are not zero.
@@ -39,6 +41,7 @@ struct Moments {
 std::vector<Band> joined_bands(const Value& output);
 
 /// The channels that are quieter than the rest by kind, and not by chance. Each band lies within the one before.
-std::vector<Band> quiet_bands(int axis, const std::vector<Moments>& channels);
+/// `control`, unless empty, is the same channels on an unrelated input: a doubtful band must be quiet there too.
+std::vector<Band> quiet_bands(int axis, const std::vector<Moments>& channels, const std::vector<Moments>& control);
 
 }  // namespace ingot

@@ -142,12 +142,23 @@ void Yardstick::learn(const Tensor& answer) {
   samples_ += 1;
 }
 
+void Yardstick::learn_control(const Tensor& answer) {
+  if (axes_.empty() || answer.size() == 0) return;
+  const TensorPair pair(answer, answer);
+  for (int axis = 0; axis < answer.rank(); ++axis) {
+    Channels& known = axes_[axis + 1];
+    if (std::ssize(known.moments) != answer.dims()[axis]) continue;
+    for (const Squares& channel : pair.channels(axis)) known.control.push_back(channel.signal);
+  }
+}
+
 std::vector<Band> Yardstick::bands() const {
   std::vector<Band> bands{{-1, {0}}};
   if (axes_.empty()) return bands;
   bands.insert(bands.end(), joined_.begin(), joined_.end());
   for (int axis = 0; axis + 1 < std::ssize(axes_); ++axis) {
-    for (Band& band : quiet_bands(axis, axes_[axis + 1].moments)) bands.push_back(std::move(band));
+    const Channels& known = axes_[axis + 1];
+    for (Band& band : quiet_bands(axis, known.moments, known.control)) bands.push_back(std::move(band));
   }
   for (Band& band : bands) {
     const Channels& known = axes_[band.axis + 1];

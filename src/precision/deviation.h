@@ -15,6 +15,8 @@ class Yardstick {
   explicit Yardstick(const Value& output) : joined_(joined_bands(output)) {}
 
   void learn(const Tensor& answer);
+  /// After all samples: FP32's answer to an unrelated input, which only tells what in them was small by chance.
+  void learn_control(const Tensor& answer);
   /// The whole tensor comes first.
   std::vector<Band> bands() const;
 
@@ -23,6 +25,7 @@ class Yardstick {
     std::vector<Moments> moments;
     // Over the samples in which a channel is not all zeros: their count, and the logarithms of its signal.
     std::vector<double> live_samples, log_signals;
+    std::vector<Moments> control;
   };
 
   std::vector<Band> joined_;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "base/log.h"
+
 namespace ingot {
 namespace {
 
@@ -22,6 +24,18 @@ bool holds_information(const Tensor& tensor) {
 }
 
 }  // namespace
+
+void rule_out_chance(std::vector<Yardstick>& yardsticks, const Runnable& truth, const Samples& samples) {
+  const auto has_doubts = [](const Yardstick& each) { return std::ranges::any_of(each.bands(), &Band::doubtful); };
+  if (std::ranges::none_of(yardsticks, has_doubts)) return;
+  try {
+    const std::vector<Tensor> answers = truth.run(samples.control());
+    for (std::size_t i = 0; i < yardsticks.size(); ++i) yardsticks[i].learn_control(answers.at(i));
+  } catch (const Error& fault) {
+    if (fault.code() == ErrorCode::kCancelled) throw;
+    log_verbose("all small channels are judged on their own, since a made-up input fails: {}", fault.message());
+  }
+}
 
 Judge::Judge(const Graph& graph) : informative_(graph.outputs().size()) {
   for (const Value* output : graph.outputs()) yardsticks_.emplace_back(*output);

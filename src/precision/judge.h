@@ -20,6 +20,10 @@ struct Judgement {
   std::size_t worst_output = 0;
 };
 
+/// Where too few samples leave it in doubt whether some channels are small by chance, runs `truth` once more, on a
+/// control input. Even FP32 could not hold what cancels by chance to a relative tolerance.
+void rule_out_chance(std::vector<Yardstick>& yardsticks, const Runnable& truth, const Samples& samples);
+
 /// Holds runs against FP32's answers. For trials it keeps a few samples, spread evenly over all of them, and those that
 /// a finished engine got wrong.
 class Judge {
@@ -28,6 +32,8 @@ class Judge {
 
   /// Called for each sample in turn.
   void offer(std::size_t index, const std::vector<Tensor>& inputs, const std::vector<Tensor>& answers);
+  /// Called after the last sample. `truth` may give further results after the answers.
+  void close_offers(const Runnable& truth, const Samples& samples) { rule_out_chance(yardsticks_, truth, samples); }
 
   std::size_t offered() const { return offered_; }
   std::size_t kept() const { return cases_.size(); }

@@ -96,12 +96,14 @@ bool Samples::suit_scales(const std::map<std::string, float>& scales) {
   return complete;
 }
 
+std::vector<Tensor> Samples::made_up(std::uint64_t seed) const {
+  std::vector<Tensor> inputs = synthetic_inputs(graph_, small_batch(graph_, options_), seed);
+  for (const auto& [i, peak] : synthetic_peaks_) inputs[i] = with_peak(inputs[i], peak);
+  return inputs;
+}
+
 void Samples::each(const std::string& stage, const Visit& visit) const {
-  if (synthetic()) {
-    std::vector<Tensor> inputs = synthetic_inputs(graph_, small_batch(graph_, options_), 0);
-    for (const auto& [i, peak] : synthetic_peaks_) inputs[i] = with_peak(inputs[i], peak);
-    return visit(0, inputs);
-  }
+  if (synthetic()) return visit(0, made_up(0));
   std::size_t index = 0;
   for (; const std::optional<NamedTensors> sample = options_.data(index); ++index) {
     report_progress(options_, stage, index, std::max(known_count_, index + 1));

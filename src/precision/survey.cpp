@@ -105,6 +105,7 @@ void Survey::run(Judge& judge, bool find_peaks) {
     for (std::size_t i = 0; i < inputs.size(); ++i) bind_symbols(graph_.inputs()[i]->shape(), inputs[i].dims(), shapes);
     for (const auto& [name, extent] : shapes) largest_shapes_[name] = std::max(largest_shapes_[name], extent);
   });
+  judge.close_offers(runnable, samples_);
 }
 
 std::map<int, Histogram> Survey::histograms(const Values& values, const ValueObserver& observer) const {

@@ -41,6 +41,19 @@ TEST(Check, CoversEverySampleAndRepairsWithThoseThatFail) {
   }
 }
 
+TEST(Check, ALogitThatCancelsInTheOnlySampleNeedsNoRepair) {
+  Sketch s;
+  Value* logits = s.matmul(s.input({1, 16}), s.weights({16, 64}, 16));
+  s.output(logits);
+  const SampleSource data = samples_of(s, 1);
+  std::vector<double> bias(64);
+  bias[5] = 1e-6 - interpret(s.graph(), {data(0)->at("input0")}).front().number_at(5);
+  s.output(s.add(logits, s.listed({64}, bias)));
+  const Built built(s, {.precision = Precision::kFp16, .data = data});
+  EXPECT_EQ(built.arithmetic(), "fp16");
+  EXPECT_TRUE(built.report().repairs.empty());
+}
+
 TEST(Check, SaysWhenAnOutputCouldNotFail) {
   Sketch s;
   s.output(s.relu(s.sub(s.linear(s.input({4, 16}), 16), 100)));

@@ -120,6 +120,28 @@ TEST(Deviation, WhatIsNearZeroByChanceRaisesNoAlarm) {
   }
 }
 
+TEST(Deviation, AControlTellsChanceFromKind) {
+  Random random(1);
+  for (const auto& [count, size] : {std::pair{1, 3e-8F}, std::pair{6, 3e-4F}}) {
+    const auto logits = [&, count = count](float small) {
+      Tensor drawn = random.tensor(DType::kFloat32, {1, 1000}, 0.5, 1);
+      for (float& number : drawn.as<float>().first(count)) number *= small;
+      return drawn;
+    };
+    const Tensor answer = logits(size);
+    Tensor lost = answer.clone();
+    std::ranges::fill(lost.as<float>().first(count), 0.0F);
+    const auto error_given = [&](const Tensor& control) {
+      Yardstick yardstick;
+      yardstick.learn(answer);
+      yardstick.learn_control(control);
+      return Deviation(yardstick).add(lost, answer);
+    };
+    EXPECT_LT(error_given(logits(1)), 1e-4) << count;
+    EXPECT_GT(error_given(logits(10 * size)), 0.1) << count;
+  }
+}
+
 TEST(Deviation, LoudSamplesDoNotExcuseQuietOnes) {
   int count = 0;
   const auto lone_number = [&] { return filled(DType::kFloat32, {1}, ++count % 2 == 0 ? 1e4 : 1); };
