@@ -104,6 +104,7 @@ Imported import_model(const Model::State& source, const std::vector<Profile>& pr
                       ModelOutline* outline = nullptr) {
   ModelProto proto = parse_model(source.bytes, source.label);
   apply_edits(source.edits, proto.graph);
+  for (const auto& [name, value] : values) require_input(fed_inputs(proto.graph), name);
   ModelImport model{proto, WeightReader(source.owner, source.folder, source.path)};
   Request request{profiles, values, open_extents(fed_inputs(proto.graph), profiles), outline};
   // Narrower ranges prove more, so that clamps and checks fold away. They settle within a round or two.

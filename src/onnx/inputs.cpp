@@ -1,6 +1,7 @@
 #include "onnx/inputs.h"
 
 #include <algorithm>
+#include <set>
 
 #include "onnx/errors.h"
 #include "onnx/limits.h"
@@ -28,13 +29,17 @@ std::vector<std::string> declared_shape(const Axes& axes) {
   return words;
 }
 
+// A decoder's cache of keys and values, which is empty at the first step.
+bool is_cache_length(const std::string& name) {
+  return name.starts_with("past") && name.find('+') == std::string::npos;
+}
+
 /// The table in docs/onnx.md.
 Symbol default_range(std::string name, const Axes& axes, std::size_t axis) {
   constexpr std::int64_t kLong = 1 << 20;
   const auto open_axes = std::ranges::count_if(axes, [](const auto& other) { return other.size < 0; });
   if (axis == 0) return {std::move(name), 1, 1, axes.size() <= 2 && open_axes == 1 ? kLong : 4096};
-  // A decoder's cache of keys and values is empty at the first step.
-  if (name.starts_with("past") && name.find('+') == std::string::npos) return {std::move(name), 0, 127, 8192};
+  if (is_cache_length(name)) return {std::move(name), 0, 127, 8192};
   if (axes.size() >= 4) return {std::move(name), 1, axes.size() == 4 ? 224 : 32, 8192};
   return {std::move(name), 1, 128, kLong};
 }
@@ -59,16 +64,6 @@ void check_range(const ValueInfoProto& input, const Axes& axes, const ShapeRange
   }
 }
 
-void check_names(const std::vector<const ValueInfoProto*>& inputs, const Profile& profile) {
-  for (const auto& [name, range] : profile) {
-    if (std::ranges::find(inputs, std::string_view(name), &ValueInfoProto::name) != inputs.end()) continue;
-    std::vector<std::string> names;
-    for (const ValueInfoProto* input : inputs) names.push_back(formatted("'{}'", input->name));
-    throw error(ErrorCode::kInvalidArgument, "the model has no input named '{}'", name)
-        .hint(names.empty() ? "it has no inputs at all" : "its inputs are " + join(names));
-  }
-}
-
 std::optional<Axes> axes_of(const ValueInfoProto& input, const std::vector<Profile>& profiles) {
   std::optional<Axes> axes = input.axes;
   for (const Profile& profile : profiles) {
@@ -81,10 +76,37 @@ std::optional<Axes> axes_of(const ValueInfoProto& input, const std::vector<Profi
   return axes;
 }
 
+/// A decoder's mask spans its cache and its new tokens. Exports give that length a name of its own and do not tie it to
+/// the other two, yet the model fails with any other.
+void fit_mask_to_cache(const std::vector<const ValueInfoProto*>& inputs, const std::vector<std::optional<Axes>>& axes,
+                       OpenExtents& extents) {
+  std::optional<std::int64_t> cached, fresh;
+  std::set<std::string> mask_lengths, others;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const bool mask = inputs[i]->name.find("mask") != std::string_view::npos;
+    for (std::size_t axis = 1; axes[i] && axis < axes[i]->size(); ++axis) {
+      const std::string name = symbol_name(*inputs[i], *axes[i], axis);
+      const bool open = (*axes[i])[axis].size < 0;
+      const std::int64_t typical = open ? extents.at(name).symbol.typical : (*axes[i])[axis].size;
+      if (open) (mask && axis + 1 == axes[i]->size() ? mask_lengths : others).insert(name);
+      if (mask) continue;
+      // PyTorch's newer exporter numbers the axes, which leaves the input's name to go by.
+      const bool cache = is_cache_length(name) || (inputs[i]->name.starts_with("past") && axis + 2 == axes[i]->size());
+      if (cache && open && !cached) cached = typical;
+      if (!cache && axis == 1 && axes[i]->size() <= 3 && !fresh) fresh = typical;
+    }
+  }
+  if (!cached || !fresh) return;
+  for (const std::string& name : mask_lengths) {
+    OpenExtent& length = extents.at(name);
+    if (!length.given && !others.contains(name)) length.symbol.typical = std::min(*cached + *fresh, length.symbol.max);
+  }
+}
+
 /// Axes that share a name get what all their ranges allow.
 OpenExtents extents_of_profile(const std::vector<const ValueInfoProto*>& inputs,
                                const std::vector<std::optional<Axes>>& axes, const Profile& profile) {
-  check_names(inputs, profile);
+  for (const auto& [name, range] : profile) require_input(inputs, name);
   std::map<std::string, Symbol> given, defaults;
   std::map<std::string, std::string_view> first_holder;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -118,10 +140,19 @@ OpenExtents extents_of_profile(const std::vector<const ValueInfoProto*>& inputs,
   OpenExtents extents;
   for (const auto& [name, symbol] : given) extents[name] = {symbol, true};
   for (const auto& [name, symbol] : defaults) extents.try_emplace(name, OpenExtent{symbol, false});
+  fit_mask_to_cache(inputs, axes, extents);
   return extents;
 }
 
 }  // namespace
+
+void require_input(const std::vector<const ValueInfoProto*>& inputs, std::string_view name) {
+  if (std::ranges::find(inputs, name, &ValueInfoProto::name) != inputs.end()) return;
+  std::vector<std::string> names;
+  for (const ValueInfoProto* input : inputs) names.push_back(formatted("'{}'", input->name));
+  throw error(ErrorCode::kInvalidArgument, "the model has no input named '{}'", name)
+      .hint(names.empty() ? "it has no inputs at all" : "its inputs are " + join(names));
+}
 
 OpenExtents open_extents(const std::vector<const ValueInfoProto*>& inputs, const std::vector<Profile>& profiles) {
   std::vector<std::optional<Axes>> axes;

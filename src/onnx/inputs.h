@@ -17,6 +17,9 @@ struct OpenExtent {
 };
 using OpenExtents = std::map<std::string, OpenExtent>;
 
+/// Throws unless one of them has this name.
+void require_input(const std::vector<const ValueInfoProto*>& inputs, std::string_view name);
+
 /// The axes that the model leaves open, over all profiles. Axes with one name are one extent. Throws if the profiles
 /// do not fit the inputs.
 OpenExtents open_extents(const std::vector<const ValueInfoProto*>& inputs, const std::vector<Profile>& profiles);
