@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "ingot/dtype.h"
@@ -36,14 +37,15 @@ class Tensor {
   void* data() { return data_; }
   const void* data() const { return data_; }
 
+  /// The elements in place. `float` and `double` must be their type; any other T of their size gives their bits.
   template <class T>
   std::span<T> as() {
-    require_element_size(sizeof(T));
+    require_elements(sizeof(T), std::is_floating_point_v<T>);
     return {static_cast<T*>(data_), static_cast<std::size_t>(size_)};
   }
   template <class T>
   std::span<const T> as() const {
-    require_element_size(sizeof(T));
+    require_elements(sizeof(T), std::is_floating_point_v<T>);
     return {static_cast<const T*>(data_), static_cast<std::size_t>(size_)};
   }
 
@@ -58,7 +60,7 @@ class Tensor {
   Tensor clone() const;
 
  private:
-  void require_element_size(std::size_t bytes) const;
+  void require_elements(std::size_t bytes, bool real) const;
 
   bool defined_ = false;
   DType dtype_ = DType::kFloat32;

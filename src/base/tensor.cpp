@@ -85,9 +85,13 @@ Tensor Tensor::clone() const {
   return result;
 }
 
-void Tensor::require_element_size(std::size_t bytes) const {
+void Tensor::require_elements(std::size_t bytes, bool real) const {
   if (bytes != static_cast<std::size_t>(size_of(dtype_))) {
     throw error(ErrorCode::kInvalidArgument, "a {} tensor cannot be read as elements of {} bytes", dtype_, bytes);
+  }
+  if (real && !is_float(dtype_)) {
+    throw error(ErrorCode::kInvalidArgument, "a {} tensor cannot be read as floating point", dtype_)
+        .hint("convert it first");
   }
 }
 

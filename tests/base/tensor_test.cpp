@@ -55,6 +55,7 @@ TEST(Tensor, RefusesImpossibleShapesAndReads) {
   EXPECT_TRUE(fails_with("[7]", [&] { tensor.reshaped({7}); }));
   EXPECT_TRUE(fails_with("no element 6", [&] { tensor.number_at(6); }));
   EXPECT_TRUE(fails_with("int16", [&] { tensor.as<float>(); }));
+  EXPECT_TRUE(fails_with("floating point", [&] { tensor.converted(DType::kInt32).as<float>(); }));
 }
 
 TEST(Error, ReadsFromMessageToHint) {
