@@ -77,6 +77,14 @@ def test_odd_names_work_and_cannot_steer_the_terminal(ingot, write_model):
     assert "é\\x1b[2J" in ingot("inspect", "e").stdout
 
 
+def test_a_line_break_in_a_name_cannot_forge_a_message(ingot, write_model):
+    model = onnx.load(write_model("g (float[4, 4] x) => (float[4, 4] y) { y = MatMul(x, x) }"))
+    model.graph.output[0].name = model.graph.node[0].output[0] = "y\nerror: forged"
+    onnx.save(model, "model.onnx")
+    log = ingot("build", "model.onnx", "-o", "e", "--target", "reference", "--precision", "fp16").stderr
+    assert "forged" in log and "\nerror: " not in log
+
+
 def test_build_flags_on_an_engine_get_a_warning(ingot, digits_engine, images):
     np.save("x.npy", images)
     assert "no effect: --precision" in ingot("run", digits_engine, "-i", "x.npy", "--precision", "fp16").stderr

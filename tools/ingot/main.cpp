@@ -256,7 +256,11 @@ class CommandLine {
   static void write_line(Severity severity, const std::string& line) {
     std::fflush(stdout);
     const char* prefix = severity == Severity::kError ? "error: " : severity == Severity::kWarning ? "warning: " : "";
-    fmt::print(stderr, "{}{}\n", prefix, line);
+    for (const std::string& part : split(line, '\n')) {
+      // Further lines are indented, so that a line break in a name cannot pass for a message of its own.
+      fmt::print(stderr, "{}{}\n", prefix != nullptr ? prefix : part.starts_with("  ") ? "" : "  ", part);
+      prefix = nullptr;
+    }
   }
 
  private:
