@@ -175,6 +175,8 @@ std::unique_ptr<Target> make_target(const Chip& chip, const BuildOptions& option
 
 BuildOptions with_dla_precision(BuildOptions options) {
   if (find_chip(options.target) == nullptr) {
+    if (std::ranges::any_of(options.dla.pins, &DevicePin::on_dla) || options.dla.core != 0)
+      log_warning("the settings for a DLA have no effect, because the target is not dla:orin or dla:xavier");
     if (options.dla.export_path.empty()) return options;
     throw Error(ErrorCode::kInvalidArgument, "a model is exported only for a DLA")
         .hint("give the target dla:orin or dla:xavier");
