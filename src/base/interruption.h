@@ -5,8 +5,8 @@
 
 namespace ingot {
 
-/// While it lives, stages that this thread runs on the host call `poll` before each layer, and it may throw. They can
-/// take many seconds, which is too long to ignore a user who cancels.
+/// While it lives, stages that this thread runs on the host call `poll` before each layer and each turn of a loop,
+/// and it may throw. They can take many seconds, which is too long to ignore a user who cancels.
 class InterruptionScope {
  public:
   using Poll = std::function<void(std::size_t layers_done, std::size_t layer_count)>;

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "base/interruption.h"
 #include "base/log.h"
+#include "builder/border_types.h"
 #include "builder/build_backend.h"
 #include "builder/planner.h"
 #include "builder/rounding.h"
@@ -13,6 +15,7 @@
 #include "passes/simplify.h"
 #include "precision/judge.h"
 #include "runtime/engine_state.h"
+#include "targets/dla/layer_rules.h"
 
 namespace ingot {
 namespace {
@@ -21,9 +24,40 @@ constexpr double kFloat32Tolerance = 1e-3;
 
 std::vector<std::string> ports_of(const Graph& graph) {
   std::vector<std::string> ports;
-  for (const Value* input : graph.inputs()) ports.push_back(formatted("{} '{}'", input->dtype(), input->name));
+  for (const Value* input : graph.inputs()) ports.push_back(formatted("input '{}'", input->name));
   for (const std::string& name : graph.output_names()) ports.push_back(formatted("output '{}'", name));
   return ports;
+}
+
+std::map<std::string, DType> port_types_of(const Graph& graph) {
+  std::map<std::string, DType> types;
+  for (const Value* input : graph.inputs()) types[input->name] = input->dtype();
+  for (std::size_t i = 0; i < graph.outputs().size(); ++i) types[graph.output_names()[i]] = graph.outputs()[i]->dtype();
+  return types;
+}
+
+// With the engine's shapes, and the types that its inputs and outputs were given.
+Graph import_like(const Model& source, const EngineContents& contents) {
+  if (std::ranges::any_of(contents.graph->nodes(), dla::is_reformat)) {
+    throw Error(ErrorCode::kUnsupported, "an engine with inputs or outputs in the DLA's formats cannot be compared")
+        .hint("build it without those formats, which change none of its layers");
+  }
+  Graph model;
+  try {
+    model = onnx::import_graph(source, contents.profiles, contents.fixed_inputs);
+  } catch (Error& failure) {
+    failure.during("reading the model with the engine's input shapes");
+    throw;
+  }
+  if (ports_of(model) != ports_of(*contents.graph)) {
+    throw error(ErrorCode::kInvalidArgument, "the engine was not built from {}: it has {}, and the model has {}",
+                source.state().label, join(ports_of(*contents.graph)), join(ports_of(model)));
+  }
+  if (const auto types = port_types_of(*contents.graph); types != port_types_of(model)) {
+    NamedTensors fixed_inputs;
+    convert_borders(model, fixed_inputs, types);
+  }
+  return model;
 }
 
 // Derived names can repeat, and then the last one is the end of its layer.
@@ -89,7 +123,7 @@ class EngineComparer {
       const std::vector<Tensor> expected = truth.run(inputs);
       for (std::size_t i = 0; i < expected.size(); ++i) yardsticks_[i].learn(expected[i]);
     });
-    rule_out_chance(yardsticks_, truth, samples);
+    for (const std::string& warning : rule_out_chance(graph_, yardsticks_, truth, samples)) log_warning("{}", warning);
 
     Tally tally(yardsticks_);
     double worst = -1;
@@ -208,17 +242,7 @@ Comparison compare(const Model& source, const Engine& engine, const CompareOptio
   const double tolerance = options.tolerance.value_or(built_to > 0 ? built_to : kFloat32Tolerance);
   if (!(tolerance > 0)) throw error(ErrorCode::kInvalidArgument, "the tolerance must be positive, not {}", tolerance);
 
-  Graph model;
-  try {
-    model = onnx::import_graph(source, contents->profiles, contents->fixed_inputs);
-  } catch (Error& failure) {
-    failure.during("reading the model with the engine's input shapes");
-    throw;
-  }
-  if (ports_of(model) != ports_of(*contents->graph)) {
-    throw error(ErrorCode::kInvalidArgument, "the engine was not built from {}: it has {}, and the model has {}",
-                source.state().label, join(ports_of(*contents->graph)), join(ports_of(model)));
-  }
+  Graph model = import_like(source, *contents);
   simplify(model);
 
   BuildOptions wanted;
@@ -229,6 +253,8 @@ Comparison compare(const Model& source, const Engine& engine, const CompareOptio
   wanted.progress = options.progress;
   wanted.optimization_level = 0;
   BuildLimits limits(wanted);
+  const InterruptionScope interruption(
+      [&](std::size_t done, std::size_t total) { report_progress(limits.options(), "running a sample", done, total); });
   try {
     return EngineComparer(contents, limits.options()).run(model, tolerance);
   } catch (const Error&) {

@@ -17,7 +17,7 @@ double worst_deviation(const Graph& graph, const Runnable& tested, const Runnabl
   samples.each("check", [&](std::size_t index, const std::vector<Tensor>& inputs) {
     judge.offer(index, inputs, trusted.run(inputs));
   });
-  judge.close_offers(trusted, samples);
+  judge.close_offers(graph, trusted, samples);
   return judge.judge(tested).worst;
 }
 

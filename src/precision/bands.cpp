@@ -118,7 +118,8 @@ bool is_quiet_by_kind(const ChannelRun& quiet, const ChannelRun& loud, double to
 }
 
 bool is_doubtful(const ChannelRun& quiet, const ChannelRun& loud, double top) {
-  return quiet.elements < kFewElements * quiet.channels && log_chance_of(quiet, loud, top) > std::log(1e-10);
+  // Chance is as good as ruled out once a channel has been small twice.
+  return quiet.elements < 2 * quiet.channels && log_chance_of(quiet, loud, top) > std::log(1e-10);
 }
 
 double mean_square_of(const std::vector<Moments>& channels, std::span<const std::int64_t> chosen) {

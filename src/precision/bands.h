@@ -41,7 +41,7 @@ struct Moments {
 std::vector<Band> joined_bands(const Value& output);
 
 /// The channels that are quieter than the rest by kind, and not by chance. Each band lies within the one before.
-/// `control`, unless empty, is the same channels on an unrelated input: a doubtful band must be quiet there too.
+/// `control`, unless empty, is the same channels on another input: a doubtful band must be quiet there too.
 std::vector<Band> quiet_bands(int axis, const std::vector<Moments>& channels, const std::vector<Moments>& control);
 
 }  // namespace ingot

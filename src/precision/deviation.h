@@ -15,7 +15,7 @@ class Yardstick {
   explicit Yardstick(const Value& output) : joined_(joined_bands(output)) {}
 
   void learn(const Tensor& answer);
-  /// After all samples: FP32's answer to an unrelated input, which only tells what in them was small by chance.
+  /// After all samples: FP32's answer to another input, which only tells what in them was small by chance.
   void learn_control(const Tensor& answer);
   /// The whole tensor comes first.
   std::vector<Band> bands() const;

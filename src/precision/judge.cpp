@@ -25,16 +25,29 @@ bool holds_information(const Tensor& tensor) {
 
 }  // namespace
 
-void rule_out_chance(std::vector<Yardstick>& yardsticks, const Runnable& truth, const Samples& samples) {
-  const auto has_doubts = [](const Yardstick& each) { return std::ranges::any_of(each.bands(), &Band::doubtful); };
-  if (std::ranges::none_of(yardsticks, has_doubts)) return;
+std::vector<std::string> rule_out_chance(const Graph& graph, std::vector<Yardstick>& yardsticks, const Runnable& truth,
+                                         const Samples& samples) {
+  const auto doubts_in = [](const Yardstick& each) { return std::ranges::count_if(each.bands(), &Band::doubtful); };
+  if (std::ranges::none_of(yardsticks, doubts_in)) return {};
+  std::vector<Tensor> answers;
   try {
-    const std::vector<Tensor> answers = truth.run(samples.control());
-    for (std::size_t i = 0; i < yardsticks.size(); ++i) yardsticks[i].learn_control(answers.at(i));
+    answers = truth.run(samples.control());
   } catch (const Error& fault) {
     if (fault.code() == ErrorCode::kCancelled) throw;
-    log_verbose("all small channels are judged on their own, since a made-up input fails: {}", fault.message());
+    log_verbose("all small channels are judged on their own, since the control input fails: {}", fault.message());
+    return {};
   }
+  std::vector<std::string> warnings;
+  for (std::size_t i = 0; i < yardsticks.size(); ++i) {
+    const auto doubts = doubts_in(yardsticks[i]);
+    yardsticks[i].learn_control(answers.at(i));
+    if (samples.synthetic() || doubts_in(yardsticks[i]) >= doubts) continue;
+    warnings.push_back(formatted(
+        "'{}' has elements that all but cancel in this sample, so they are judged only beside the larger ones; if they "
+        "are always small, and matter, give more samples",
+        graph.output_names()[i]));
+  }
+  return warnings;
 }
 
 Judge::Judge(const Graph& graph) : informative_(graph.outputs().size()) {

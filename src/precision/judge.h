@@ -21,8 +21,10 @@ struct Judgement {
 };
 
 /// Where too few samples leave it in doubt whether some channels are small by chance, runs `truth` once more, on a
-/// control input. Even FP32 could not hold what cancels by chance to a relative tolerance.
-void rule_out_chance(std::vector<Yardstick>& yardsticks, const Runnable& truth, const Samples& samples);
+/// control input. Even FP32 could not hold what cancels by chance to a relative tolerance. Returns a warning for each
+/// output that is judged less strictly on real data as a result.
+std::vector<std::string> rule_out_chance(const Graph& graph, std::vector<Yardstick>& yardsticks, const Runnable& truth,
+                                         const Samples& samples);
 
 /// Holds runs against FP32's answers. For trials it keeps a few samples, spread evenly over all of them, and those that
 /// a finished engine got wrong.
@@ -32,8 +34,10 @@ class Judge {
 
   /// Called for each sample in turn.
   void offer(std::size_t index, const std::vector<Tensor>& inputs, const std::vector<Tensor>& answers);
-  /// Called after the last sample. `truth` may give further results after the answers.
-  void close_offers(const Runnable& truth, const Samples& samples) { rule_out_chance(yardsticks_, truth, samples); }
+  /// Called after the last sample. `truth` may give further results after the answers. Returns warnings.
+  std::vector<std::string> close_offers(const Graph& graph, const Runnable& truth, const Samples& samples) {
+    return rule_out_chance(graph, yardsticks_, truth, samples);
+  }
 
   std::size_t offered() const { return offered_; }
   std::size_t kept() const { return cases_.size(); }

@@ -25,6 +25,8 @@ namespace {
 constexpr double kRepairMargin = 0.8;
 // Clipping harms fresh inputs more than the samples that set its threshold, so it has to win on them by this factor.
 constexpr double kClippingHandicap = 1.5;
+// Where rounding harms a model this much on made-up inputs, other inputs can be several times worse.
+constexpr double kThinMargin = 1.0 / 3;
 constexpr int kRepairRounds = 4;
 
 bool asks_for_int8(Precision precision) { return precision == Precision::kInt8 || precision == Precision::kBest; }
@@ -93,6 +95,7 @@ class PrecisionStage {
       complete_scales(scales, survey);
       warn_of_vain_check(survey);
       settle_fastest(survey);
+      warn_of_thin_margin();
       report_.simulated = backend_.simulated();
     }
     explain_pins(graph_, options_.pins, pinned_);
@@ -189,7 +192,7 @@ class PrecisionStage {
   void measure(Survey& survey) {
     const bool may_use_half = backend_.has_short_floats && (allows(Precision::kFp16) || allows(Precision::kInt8));
     const bool has_cache = !options_.calibration_cache.empty() || !options_.calibration_cache_output.empty();
-    survey.run(judge_, may_use_half || has_cache);
+    for (std::string& warning : survey.run(judge_, may_use_half || has_cache)) warn_for_the_record(std::move(warning));
     survey.fit_half_ranges(choices_.ranges);
     report_.samples = static_cast<std::int64_t>(judge_.offered());
     report_.synthetic = samples_.synthetic();
@@ -204,6 +207,17 @@ class PrecisionStage {
       return warn_for_the_record(
           formatted("'{}' is empty, all zeros or all NaN even in FP32, so its precision could not be checked{}",
                     graph_.output_names()[output], samples_.synthetic() ? "; give real samples with --data" : ""));
+    }
+  }
+
+  void warn_of_thin_margin() {
+    if (!samples_.synthetic() || report_.uncalibrated) return;
+    for (const auto& [output, error] : report_.errors) {
+      if (error <= kThinMargin * report_.tolerance || error > report_.tolerance) continue;
+      return warn_for_the_record(
+          formatted("'{}' is off by {:.1e} on synthetic inputs, so real ones may take it past the tolerance of {:.2g}; "
+                    "give real samples with --data",
+                    output, error, report_.tolerance));
     }
   }
 

@@ -102,8 +102,23 @@ std::vector<Tensor> Samples::made_up(std::uint64_t seed) const {
   return inputs;
 }
 
+std::vector<Tensor> Samples::control() const {
+  if (synthetic()) return made_up(1);
+  // Noise would have other shapes and sizes than real data, and might not even be valid.
+  return disturbed_inputs(graph_, in_graph_order(graph_, options_.data(0).value_or(NamedTensors{}), 0));
+}
+
 void Samples::each(const std::string& stage, const Visit& visit) const {
-  if (synthetic()) return visit(0, made_up(0));
+  if (synthetic()) {
+    try {
+      return visit(0, made_up(0));
+    } catch (Error& failure) {
+      if (failure.code() != ErrorCode::kInvalidArgument) throw;
+      failure.during("running a made-up input")
+          .hint("give real samples with --data, or with --shape typical shapes that suit each other");
+      throw;
+    }
+  }
   std::size_t index = 0;
   for (; const std::optional<NamedTensors> sample = options_.data(index); ++index) {
     report_progress(options_, stage, index, std::max(known_count_, index + 1));

@@ -23,8 +23,8 @@ class Samples {
   bool suit_scales(const std::map<std::string, float>& scales);
   /// Holds one sample at a time. Throws, naming the sample, if one does not fit the model or is not finite.
   void each(const std::string& stage, const Visit& visit) const;
-  /// A made-up input that is unrelated to the samples.
-  std::vector<Tensor> control() const { return made_up(1); }
+  /// An input like the samples, in which what cancels in them by chance does not.
+  std::vector<Tensor> control() const;
 
  private:
   std::vector<Tensor> made_up(std::uint64_t seed) const;

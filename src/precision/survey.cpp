@@ -70,7 +70,7 @@ Survey::Survey(const Graph& graph, const Roles& roles, const Samples& samples, c
                const Backend& backend)
     : graph_(graph.clone()), roles_(roles), samples_(samples), options_(options), backend_(backend) {}
 
-void Survey::run(Judge& judge, bool find_peaks) {
+std::vector<std::string> Survey::run(Judge& judge, bool find_peaks) {
   std::vector<int> probed;
   for (const StorageGroup& group : roles_.groups()) {
     // A cache lists the inputs' ranges too, so that a build from it can make up inputs of that size.
@@ -105,7 +105,7 @@ void Survey::run(Judge& judge, bool find_peaks) {
     for (std::size_t i = 0; i < inputs.size(); ++i) bind_symbols(graph_.inputs()[i]->shape(), inputs[i].dims(), shapes);
     for (const auto& [name, extent] : shapes) largest_shapes_[name] = std::max(largest_shapes_[name], extent);
   });
-  judge.close_offers(runnable, samples_);
+  return judge.close_offers(graph_, runnable, samples_);
 }
 
 std::map<int, Histogram> Survey::histograms(const Values& values, const ValueObserver& observer) const {

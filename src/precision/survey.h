@@ -20,8 +20,9 @@ class Survey {
          const Backend& backend);
 
   /// One pass over the samples, which gives `judge` its cases. With `find_peaks` it also reduces every tensor that may
-  /// be narrowed to its largest magnitude, on the device, so that little has to be copied back.
-  void run(Judge& judge, bool find_peaks);
+  /// be narrowed to its largest magnitude, on the device, so that little has to be copied back. Returns the
+  /// judge's warnings.
+  std::vector<std::string> run(Judge& judge, bool find_peaks);
 
   /// For each input, what `run` saw of it.
   const std::vector<Variety>& varieties() const { return varieties_; }

@@ -222,6 +222,17 @@ std::vector<Tensor> synthetic_inputs(const Graph& graph, const Bindings& binding
   return tensors;
 }
 
+std::vector<Tensor> disturbed_inputs(const Graph& graph, std::vector<Tensor> inputs) {
+  Noise noise(0);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!is_float(inputs[i].dtype()) || is_mask(*graph.inputs()[i])) continue;
+    Tensor shrunk = inputs[i].converted(DType::kFloat32).clone();
+    for (float& number : shrunk.as<float>()) number *= 1 - 0.75F * static_cast<float>(noise.bits() >> 48) / 65535;
+    inputs[i] = shrunk.converted(inputs[i].dtype());
+  }
+  return inputs;
+}
+
 bool is_additive_mask(const Value& input) { return uses_of(input).added_to_scores; }
 
 bool is_mask(const Value& input) { return is_called_mask(input.name) || is_additive_mask(input); }

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 PRODUCT = "g (float[4,8192] a, float[8192,32] b) => (float[4,32] y) { y = MatMul(a, b) }"
 
@@ -21,6 +22,23 @@ def test_ctrl_c_leaves_the_old_engine_whole(ingot, write_model):
     assert build.returncode != 0
     assert Path("model.engine").read_text() == "the old one"
     assert sorted(path.name for path in Path().iterdir()) == ["model.engine", "model.onnx"]
+
+
+@pytest.mark.parametrize("command", [["build", "-o", "half.engine", "--precision", "fp16"], ["compare", "e"]])
+def test_ctrl_c_ends_a_loop_that_would_not_end(command, ingot, write_model):
+    model = write_model("""g (float[4, 4] x) => (float[4, 4] y) { yes = Constant<value = bool {1}>() m = MatMul(x, x)
+        y = Loop<body = b (int64 i, bool go, float[4, 4] a) => (bool on, float[4, 4] z) {
+            on = Identity(go) z = Neg(a) }>("", yes, m) }""")
+    ingot("build", model, "-o", "e", "--target", "reference")
+    flags = ["--target", "reference"] if command[0] == "build" else []
+    words = [ingot.path, command[0], model, *command[1:], *flags]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert any("running a sample" in line for line in process.stderr)
+            process.send_signal(signal.SIGINT)
+            assert "cancelled" in process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
 
 
 def test_a_product_keeps_a_tactic_that_needs_no_workspace(ingot, write_model):

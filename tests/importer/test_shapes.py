@@ -129,3 +129,32 @@ def test_a_long_chain_of_slices_keeps_a_short_shape(parse, build, normal):
     engine = build(parse(f"g (float[n] x0) => (float[] x40) {{ {nodes} }}", one=np.int64([1]), last=np.int64([-1])))
     for length in (5, 99):
         engine.matches_runtime(x0=normal(length))
+
+
+def decoder(new, past, cache="cache"):
+    """Like transformers' decoders, it looks up its mask at each position, so that no equality of shapes is implied."""
+    return f"""g (float[b, {new}, 8] x, float[b, length] mask, float[b, 2, {past}, 4] {cache}) => (float[] y) {{
+        zero = Constant<value_int = 0>() one = Constant<value_int = 1>() two = Constant<value_int = 2>()
+        xs = Shape(x) cs = Shape({cache}) n = Gather(xs, one) p = Gather(cs, two) total = Add(n, p)
+        counted = Range(zero, total, one) places = Abs(counted) seen = Gather<axis = 1>(mask, places)
+        t = Transpose(seen) y = MatMul(seen, t) }}"""
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "length"),
+    [
+        (decoder("new", "past_length"), [], 255),
+        (decoder("1", "past_length"), [], 128),
+        (decoder("s0", "s1", "past_keys"), [], 352),
+        (decoder("new", "past_length"), ["--shape", "x=1x3x8", "--shape", "cache=1x2x500x4"], 503),
+    ],
+    ids=["prompt", "one token", "numbered axes", "given shapes"],
+)
+def test_a_decoders_mask_is_tuned_for_its_cache_and_new_tokens(text, flags, length, parse, build, ingot_program):
+    build(parse(text), "--precision", "fp16", *flags, target="reference")
+    assert f"tuned for 1x{length}\n" in ingot_program("inspect", "model.onnx", *flags).stdout
+
+
+def test_a_made_up_input_that_fails_is_named_as_the_cause(parse, refusal):
+    message = refusal(parse(decoder("new", "earlier")), "--precision", "fp16")
+    assert "made-up input" in message and "--data" in message

@@ -52,6 +52,46 @@ TEST(Check, ALogitThatCancelsInTheOnlySampleNeedsNoRepair) {
   const Built built(s, {.precision = Precision::kFp16, .data = data});
   EXPECT_EQ(built.arithmetic(), "fp16");
   EXPECT_TRUE(built.report().repairs.empty());
+  EXPECT_EQ(built.said("all but cancel"), 1);
+}
+
+// Seven means of inputs near 1000, and a last channel with these weights.
+Built built_with_quiet_channel(Sketch& s, double first_weight, double second_weight, std::size_t samples) {
+  std::vector<double> head(std::size_t{16} * 8, 1.0 / 16);
+  for (std::size_t row = 0; row < 16; ++row) head[row * 8 + 7] = row == 0 ? first_weight : row == 1 ? second_weight : 0;
+  s.output(s.matmul(s.input({1, 16}, DType::kFloat32, 999, 1001), s.listed({16, 8}, head)));
+  const SampleSource data = samples_of(s, samples);
+  for (std::size_t i = 0; i < samples; ++i) {
+    data(i)->at("input0").as<float>()[0] = 1000.1F;
+    data(i)->at("input0").as<float>()[1] = 1000;
+  }
+  return {s, {.precision = Precision::kFp16, .data = data}};
+}
+
+TEST(Check, ADifferenceOfLargeInputsIsKeptOrWarnedOf) {
+  Sketch once, twice;
+  EXPECT_EQ(built_with_quiet_channel(once, 1, -1, 1).said("all but cancel"), 1);
+  const Built built = built_with_quiet_channel(twice, 1, -1, 2);
+  EXPECT_EQ(built.arithmetic(), "fp32");
+  EXPECT_EQ(built.said("all but cancel"), 0);
+}
+
+TEST(Check, OneSampleShowsAChannelWhoseWeightsAreSmall) {
+  Sketch s;
+  const Built built = built_with_quiet_channel(s, 1e-7, 0, 1);
+  EXPECT_EQ(built.arithmetic(), "fp32");
+  EXPECT_EQ(built.said("all but cancel"), 0);
+}
+
+TEST(Check, WarnsOfAThinMarginOnMadeUpInputs) {
+  Sketch s;
+  s.output(s.linear(s.input({4, 16}), 16));
+  const Built roomy(s, {.precision = Precision::kFp16});
+  EXPECT_EQ(roomy.said("may take it past"), 0);
+  BuildOptions tight{.precision = Precision::kFp16, .tolerance = 2.5 * roomy.report().errors.at(0).error};
+  EXPECT_EQ(Built(s, tight).said("may take it past"), 1);
+  tight.data = samples_of(s, 1);
+  EXPECT_EQ(Built(s, tight).said("may take it past"), 0);
 }
 
 TEST(Check, SaysWhenAnOutputCouldNotFail) {

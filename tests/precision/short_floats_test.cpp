@@ -21,7 +21,7 @@ TEST(ShortFloats, AHealthyModelNeedsNoRepair) {
     Built built(s, {.precision = precision});
     EXPECT_EQ(built.share(type), 1) << type;
     EXPECT_TRUE(built.report().repairs.empty());
-    EXPECT_EQ(built.said("synthetic inputs"), 1);
+    EXPECT_EQ(built.said("synthetic inputs, as no data was given"), 1);
     EXPECT_GT(built.fresh_error(), 1e-5);
     EXPECT_LT(built.fresh_error(), 1e-2);
   }

@@ -124,11 +124,28 @@ def test_compare_judges_an_engine_by_the_tolerance(digits_model, images):
     assert not ingot.compare(digits_model, engine, data=[images], tolerance=1e-7)["passed"]
 
 
+def test_compare_takes_an_engine_whose_inputs_and_outputs_have_other_types(digits_model, images):
+    types = {"image": "float16", "logits": "float16"}
+    engine = ingot.build(digits_model, precision="fp16", target="reference", shapes=RANGE, io_types=types)
+    result = ingot.compare(digits_model, engine, data=[images])
+    assert result["passed"] and 0 < result["outputs"][0]["error"] < 1e-2
+
+
+def test_options_that_could_have_no_effect_are_not_passed_over(digits_model, caplog):
+    with pytest.raises(errors.InvalidArgumentError, match="no input named 'nope'"):
+        ingot.build(digits_model, input_values={"nope": np.int64([1])})
+    ingot.build(digits_model, target="reference", node_devices={"*": "dla"})
+    assert "settings for a DLA have no effect" in caplog.text
+
+
 def test_a_model_in_memory_builds_in_a_format_of_the_dla_and_compares(digits_model, images, digits_answer):
     model, options = digits_model.read_bytes(), {"target": "dla:orin", "shapes": {"image": images.shape}}
     assert ingot.compare(model, ingot.build(model, **options), data=[images])["passed"]
     rows = np.pad(images, [(0, 0), (0, 0), (0, 0), (0, 24)])
-    logits = ingot.build(model, io_formats={"image": "dla_linear"}, **options).run(rows)["logits"]
+    engine = ingot.build(model, io_formats={"image": "dla_linear"}, **options)
+    with pytest.raises(errors.UnsupportedError, match="formats cannot be compared"):
+        ingot.compare(model, engine)
+    logits = engine.run(rows)["logits"]
     assert np.linalg.norm(logits - digits_answer(images)) < 1e-2 * np.linalg.norm(logits)
     with pytest.raises(ValueError, match="chw16"):
         ingot.build(model, io_formats={"image": "nhwc"}, **options)

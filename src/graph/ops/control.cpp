@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/interruption.h"
 #include "graph/evaluation.h"
 #include "graph/inference.h"
 #include "graph/interpreter.h"
@@ -71,6 +72,7 @@ void Loop::evaluate(Evaluation& evaluation) const {
   std::vector<std::vector<Tensor>> slices(results.size());
   const std::int64_t most = inputs[0].integer_at(0);
   for (std::int64_t iteration = 0; iteration < most && inputs[1].integer_at(0) != 0; ++iteration) {
+    allow_interruption(0, 1);  // On some inputs a loop never ends.
     inputs[0] = Tensor::borrow(DType::kInt64, {}, &iteration).clone();
     const std::vector<Tensor> outputs = interpret(*body, inputs, evaluation.bindings());
     std::copy_n(outputs.begin(), 1 + state_count, inputs.begin() + 1);
