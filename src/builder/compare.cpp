@@ -55,7 +55,12 @@ Graph import_like(const Model& source, const EngineContents& contents) {
   }
   if (const auto types = port_types_of(*contents.graph); types != port_types_of(model)) {
     NamedTensors fixed_inputs;
-    convert_borders(model, fixed_inputs, types);
+    try {
+      convert_borders(model, fixed_inputs, types);
+    } catch (const Error&) {
+      throw error(ErrorCode::kInvalidArgument, "the engine was not built from {}, whose outputs have other types",
+                  source.state().label);
+    }
   }
   return model;
 }

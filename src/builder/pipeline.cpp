@@ -46,6 +46,9 @@ void import_model(Build& build) {
 }
 
 void simplify_graph(Build& build) {
+  const InterruptionScope interruption([&](std::size_t done, std::size_t total) {
+    report_progress(build.limits.options(), "folding a loop", done, total);
+  });
   build.names = prepare_precision(build.graph(), build.limits.options());
   simplify(build.graph());
   build.chains.front().front()->adapt(build.graph());

@@ -51,9 +51,9 @@ Objects add_inputs(Scope& scope, const Request& request, ModelReport& report) {
     }
     inputs[i] = scope.target().graph.add_input(port.name, *port.type);
     const auto given = request.values.find(port.name);
-    if (given != request.values.end() &&
-        *port.type == TensorType{given->second.dtype(), to_shape(given->second.dims())}) {
-      scope.target().offered[inputs[i].tensor] = given->second;
+    if (given != request.values.end() && port.type->shape == to_shape(given->second.dims()) &&
+        is_float(port.type->dtype) == is_float(given->second.dtype())) {
+      scope.target().offered[inputs[i].tensor] = given->second.converted(port.type->dtype);
     }
   }
   return inputs;

@@ -83,7 +83,9 @@ void fit_mask_to_cache(const std::vector<const ValueInfoProto*>& inputs, const s
   std::optional<std::int64_t> cached, fresh;
   std::set<std::string> mask_lengths, others;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const bool mask = inputs[i]->name.find("mask") != std::string_view::npos;
+    const auto mentions = [&](std::string_view word) { return inputs[i]->name.find(word) != std::string_view::npos; };
+    if (mentions("encoder") || mentions("cross")) continue;
+    const bool mask = mentions("mask");
     for (std::size_t axis = 1; axes[i] && axis < axes[i]->size(); ++axis) {
       const std::string name = symbol_name(*inputs[i], *axes[i], axis);
       const bool open = (*axes[i])[axis].size < 0;

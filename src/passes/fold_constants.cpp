@@ -45,7 +45,8 @@ Values fold_constants(const Node& node, GraphBuilder& build) {
   try {
     Bindings bindings;
     results = evaluate(node, inputs, bindings);
-  } catch (const Error&) {
+  } catch (const Error& fault) {
+    if (fault.code() == ErrorCode::kCancelled) throw;
     return {};  // An attribute, such as the start of a Slice, is open until the engine runs.
   }
   Values constants;

@@ -43,8 +43,8 @@ std::vector<std::string> rule_out_chance(const Graph& graph, std::vector<Yardsti
     yardsticks[i].learn_control(answers.at(i));
     if (samples.synthetic() || doubts_in(yardsticks[i]) >= doubts) continue;
     warnings.push_back(formatted(
-        "'{}' has elements that all but cancel in this sample, so they are judged only beside the larger ones; if they "
-        "are always small, and matter, give more samples",
+        "'{}' has elements that may be small by chance in this sample, so they are judged only beside the larger ones; "
+        "if they are always small, and matter, give more samples",
         graph.output_names()[i]));
   }
   return warnings;

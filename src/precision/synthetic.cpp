@@ -224,13 +224,20 @@ std::vector<Tensor> synthetic_inputs(const Graph& graph, const Bindings& binding
 
 std::vector<Tensor> disturbed_inputs(const Graph& graph, std::vector<Tensor> inputs) {
   Noise noise(0);
+  Bindings shapes;
+  bool changed = false;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!is_float(inputs[i].dtype()) || is_mask(*graph.inputs()[i])) continue;
+    bind_symbols(graph.inputs()[i]->shape(), inputs[i].dims(), shapes);
+    // A lone number is likely a setting, such as a rate or a threshold.
+    if (!is_float(inputs[i].dtype()) || inputs[i].size() == 1 || is_mask(*graph.inputs()[i])) continue;
     Tensor shrunk = inputs[i].converted(DType::kFloat32).clone();
-    for (float& number : shrunk.as<float>()) number *= 1 - 0.75F * static_cast<float>(noise.bits() >> 48) / 65535;
+    for (float& number : shrunk.as<float>()) {
+      changed = changed || number != 0;
+      number *= 1 - 0.75F * static_cast<float>(noise.bits() >> 48) / 65535;
+    }
     inputs[i] = shrunk.converted(inputs[i].dtype());
   }
-  return inputs;
+  return changed ? inputs : synthetic_inputs(graph, shapes, 1);
 }
 
 bool is_additive_mask(const Value& input) { return uses_of(input).added_to_scores; }

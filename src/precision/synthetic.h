@@ -11,7 +11,8 @@ namespace ingot {
 /// ones, and what goes into a root or a logarithm is positive. Symbols that `bindings` lacks take their typical values.
 std::vector<Tensor> synthetic_inputs(const Graph& graph, const Bindings& bindings, std::uint64_t seed);
 
-/// The inputs with each real number shrunk by a factor of its own, which keeps their shapes, signs and masks.
+/// The inputs with each real number shrunk by a factor of its own, which keeps their shapes, signs, masks and settings.
+/// Where that changes nothing, as with tokens, made-up inputs of the same shapes.
 std::vector<Tensor> disturbed_inputs(const Graph& graph, std::vector<Tensor> inputs);
 
 /// Whether the input is added to attention scores, so that minus infinity is a proper value in it.

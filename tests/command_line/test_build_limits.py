@@ -24,17 +24,25 @@ def test_ctrl_c_leaves_the_old_engine_whole(ingot, write_model):
     assert sorted(path.name for path in Path().iterdir()) == ["model.engine", "model.onnx"]
 
 
-@pytest.mark.parametrize("command", [["build", "-o", "half.engine", "--precision", "fp16"], ["compare", "e"]])
-def test_ctrl_c_ends_a_loop_that_would_not_end(command, ingot, write_model):
-    model = write_model("""g (float[4, 4] x) => (float[4, 4] y) { yes = Constant<value = bool {1}>() m = MatMul(x, x)
-        y = Loop<body = b (int64 i, bool go, float[4, 4] a) => (bool on, float[4, 4] z) {
-            on = Identity(go) z = Neg(a) }>("", yes, m) }""")
-    ingot("build", model, "-o", "e", "--target", "reference")
-    flags = ["--target", "reference"] if command[0] == "build" else []
-    words = [ingot.path, command[0], model, *command[1:], *flags]
-    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+@pytest.mark.parametrize(
+    ("start", "command", "stage"),
+    [
+        ("x", "build model.onnx -o e --target reference --precision fp16", "running a sample"),
+        ("x", "compare model.onnx e", "running a sample"),
+        ("one", "build model.onnx -o e --target reference", "folding a loop"),
+    ],
+)
+def test_ctrl_c_ends_a_loop_that_would_not_end(start, command, stage, ingot, write_model):
+    model = write_model(f"""g (float[1, 1] x) => (float[1, 1] y) {{
+        yes = Constant<value = bool {{1}}>() one = Constant<value = float[1, 1] {{1}}>()
+        last = Loop<body = b (int64 i, bool go, float[1, 1] a) => (bool on, float[1, 1] z) {{
+            on = Identity(go) z = Neg(a) }}>("", yes, {start})
+        y = MatMul(x, last) }}""")
+    if command.startswith("compare"):
+        ingot("build", model, "-o", "e", "--target", "reference")
+    with subprocess.Popen([ingot.path, *command.split()], stderr=subprocess.PIPE, text=True) as process:
         try:
-            assert any("running a sample" in line for line in process.stderr)
+            assert any(stage in line for line in process.stderr)
             process.send_signal(signal.SIGINT)
             assert "cancelled" in process.communicate(timeout=60)[1]
         finally:

@@ -50,6 +50,8 @@ def test_compare_notices_another_model(ingot, write_model, digits_engine):
     ingot("build", model, "-o", "e")
     other = write_model("g (float[4] x) => (float[4] y) { y = Abs(x) }", "other.onnx")
     assert "another model" in ingot.refuses("compare", other, "e")
+    ingot("build", write_model("g (float[4] x) => (int64[4] y) { y = Cast<to = 7>(x) }", "whole.onnx"), "-o", "e")
+    assert "not built from" in ingot.refuses("compare", other, "e")
 
 
 @pytest.mark.parametrize(("activations", "weights"), [(INT8, INT8), (UINT8, INT8), (UINT8, UINT8)])

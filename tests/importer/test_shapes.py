@@ -155,6 +155,12 @@ def test_a_decoders_mask_is_tuned_for_its_cache_and_new_tokens(text, flags, leng
     assert f"tuned for 1x{length}\n" in ingot_program("inspect", "model.onnx", *flags).stdout
 
 
+def test_an_encoders_mask_keeps_its_own_length(parse, build, ingot_program):
+    build(parse(decoder("new", "past").replace("g (", "g (float[b, source] encoder_mask, ")))
+    shown = ingot_program("inspect", "model.onnx").stdout.splitlines()
+    assert [line.split()[-1] for line in shown if "mask " in line] == ["1x128", "1x255"]
+
+
 def test_a_made_up_input_that_fails_is_named_as_the_cause(parse, refusal):
     message = refusal(parse(decoder("new", "earlier")), "--precision", "fp16")
     assert "made-up input" in message and "--data" in message

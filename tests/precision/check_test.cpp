@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "graph/interpreter.h"
+#include "graph/ops/movement.h"
 #include "precision/built.h"
 #include "precision/choices.h"
 #include "precision/precision.h"
@@ -41,9 +42,8 @@ TEST(Check, CoversEverySampleAndRepairsWithThoseThatFail) {
   }
 }
 
-TEST(Check, ALogitThatCancelsInTheOnlySampleNeedsNoRepair) {
-  Sketch s;
-  Value* logits = s.matmul(s.input({1, 16}), s.weights({16, 64}, 16));
+void expect_no_repair_of_a_logit_that_cancels(Sketch& s, Value* features) {
+  Value* logits = s.matmul(features, s.weights({16, 64}, 16));
   s.output(logits);
   const SampleSource data = samples_of(s, 1);
   std::vector<double> bias(64);
@@ -52,7 +52,14 @@ TEST(Check, ALogitThatCancelsInTheOnlySampleNeedsNoRepair) {
   const Built built(s, {.precision = Precision::kFp16, .data = data});
   EXPECT_EQ(built.arithmetic(), "fp16");
   EXPECT_TRUE(built.report().repairs.empty());
-  EXPECT_EQ(built.said("all but cancel"), 1);
+  EXPECT_EQ(built.said("small by chance"), 1);
+}
+
+TEST(Check, ALogitThatCancelsInTheOnlySampleNeedsNoRepair) {
+  Sketch reals, tokens;
+  expect_no_repair_of_a_logit_that_cancels(reals, reals.input({1, 16}));
+  Value* token = tokens.input({1}, DType::kInt64, 0, 49);
+  expect_no_repair_of_a_logit_that_cancels(tokens, tokens.op(Gather{0}, {tokens.weights({50, 16}, 1), token}));
 }
 
 // Seven means of inputs near 1000, and a last channel with these weights.
@@ -70,17 +77,17 @@ Built built_with_quiet_channel(Sketch& s, double first_weight, double second_wei
 
 TEST(Check, ADifferenceOfLargeInputsIsKeptOrWarnedOf) {
   Sketch once, twice;
-  EXPECT_EQ(built_with_quiet_channel(once, 1, -1, 1).said("all but cancel"), 1);
+  EXPECT_EQ(built_with_quiet_channel(once, 1, -1, 1).said("small by chance"), 1);
   const Built built = built_with_quiet_channel(twice, 1, -1, 2);
   EXPECT_EQ(built.arithmetic(), "fp32");
-  EXPECT_EQ(built.said("all but cancel"), 0);
+  EXPECT_EQ(built.said("small by chance"), 0);
 }
 
 TEST(Check, OneSampleShowsAChannelWhoseWeightsAreSmall) {
   Sketch s;
   const Built built = built_with_quiet_channel(s, 1e-7, 0, 1);
   EXPECT_EQ(built.arithmetic(), "fp32");
-  EXPECT_EQ(built.said("all but cancel"), 0);
+  EXPECT_EQ(built.said("small by chance"), 0);
 }
 
 TEST(Check, WarnsOfAThinMarginOnMadeUpInputs) {

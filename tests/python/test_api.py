@@ -131,6 +131,12 @@ def test_compare_takes_an_engine_whose_inputs_and_outputs_have_other_types(digit
     assert result["passed"] and 0 < result["outputs"][0]["error"] < 1e-2
 
 
+def test_compare_takes_an_engine_whose_fixed_input_has_another_type(write_model):
+    model = write_model("g (float[2, 3] x, int64[1] axes) => (float[] y) { y = ReduceSum<keepdims = 0>(x, axes) }")
+    engine = ingot.build(model, input_values={"axes": np.int64([1])}, io_types={"axes": "int32"})
+    assert ingot.compare(model, engine, data=[{"x": np.ones((2, 3), np.float32), "axes": np.int32([1])}])["passed"]
+
+
 def test_options_that_could_have_no_effect_are_not_passed_over(digits_model, caplog):
     with pytest.raises(errors.InvalidArgumentError, match="no input named 'nope'"):
         ingot.build(digits_model, input_values={"nope": np.int64([1])})
